@@ -11,6 +11,8 @@ from liftls.syntax.facts import Key, Span
 
 # How a constraint of `Annotated` or pydantic spells its value, and the "file" in which its names resolve.
 VALUE, CONSTRAINTS = "__value__", "<constraints>"
+# What stands for a constraint that cannot be read. It allows a proof, but no counterexample.
+UNREAD = "?"
 
 
 class Shape(NamedTuple):

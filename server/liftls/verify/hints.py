@@ -32,7 +32,7 @@ from liftls.verify.trials.running import Trial, Trials
 if TYPE_CHECKING:
     from liftls.verify.symbolic.exploring import Exploration
 
-_EFFORT = 1_000_000
+_EFFORT = 700_000
 _SAMPLES, _STEPS = 160, 16_000
 _ATTEMPTS = 3
 _MOST_CRASHES = 3
@@ -50,11 +50,13 @@ def _is_at(stop: Stop, operation: nodes.Node) -> bool:
 class Hints:
     def __init__(self, trials: Trials) -> None:
         self._trials, self._job = trials, trials.job
+        # For all explorations. A function's verdicts have had most of its time.
+        self._effort = _EFFORT // 3 if trials.job.function.postconditions else 2 * _EFFORT
 
     @cached_property
     def _tried(self) -> list[Trial]:
         trials = self._trials
-        for trial in trials.sample(_SAMPLES, _STEPS):
+        for trial in trials.sample(_SAMPLES, _STEPS // 4 if self._job.function.postconditions else _STEPS):
             if (
                 len(trials.done) >= 12
                 and trial.stop
@@ -67,7 +69,10 @@ class Hints:
         from liftls.verify.smt.solver import Solver
         from liftls.verify.symbolic.exploring import Explorer
 
-        return Explorer(self._job, Solver(_EFFORT), goals, assumed).explore()
+        solver = Solver(allowance := min(_EFFORT, self._effort))
+        found = Explorer(self._job, solver, goals, assumed).explore()
+        self._effort -= allowance - solver.allowance
+        return found
 
     @cached_property
     def _exploration(self) -> Exploration:

@@ -88,6 +88,8 @@ class CallInterpreter(StatementInterpreter):
                 return ABSENT
             case "builtins.isinstance", [value, classes]:
                 return self.domain.is_instance(self.value(value, frame), self.classes_in(classes, frame))
+            case "logging.getLogger", [nodes.Name(id="__name__")]:
+                return MAKERS[name]
             case "typing.cast", [_, value]:
                 return self.value(value, frame)
             case "builtins.super", [] if frame.function and not frame.is_inner:
@@ -183,6 +185,9 @@ class CallInterpreter(StatementInterpreter):
 
     def _inherited_method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
         """Call a method that comes from a built-in base, or with `::` in its name, a generated one."""
+        cls = self.domain.class_of(holder, lambda cls: cls.invariants)
+        if cls and not name.endswith("__init__") and any(clause.is_enforced for clause in cls.invariants):
+            raise Unsupported(f"the check of an invariant around `{name.rpartition(':')[2]}`")
         if "::" not in name:
             return self.domain.method(
                 holder, name, self._for_library(name, arguments.values, dict(arguments.named))

@@ -173,6 +173,12 @@ class Concrete:
         self._weigh(index)
         return self._apply(operator.getitem, holder, index)
 
+    def subscript(self, node: nodes.Subscript, holder: Value, index: Value) -> Value:
+        return self.index(holder, index)
+
+    def can_list(self, value: Value) -> bool:
+        return True
+
     def store(self, holder: Value, index: Value, value: Value) -> None:
         self._weigh(index)
         if type(index) is slice:
@@ -290,7 +296,9 @@ class Concrete:
         if isinstance(holder, Instance) and holder.cls.error and name == "__init__":
             holder.fields["args"] = tuple(arguments.values)
             return None
-        kind = getattr(builtins, holder.cls.base) if isinstance(holder, Instance) else type(holder)
+        kind = (
+            getattr(builtins, holder.cls.base or "object") if isinstance(holder, Instance) else type(holder)
+        )
         if name.startswith("_"):
             is_safe = name.strip("_") in _SAFE_SPECIAL and (kind in _HOLDERS or isinstance(holder, Iterator))
             if not (is_safe and hasattr(kind, name)) or name == "__enter__":

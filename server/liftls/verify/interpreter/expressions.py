@@ -125,7 +125,7 @@ class ExpressionInterpreter(ABC):
     def _subscript(self, node: nodes.Subscript, frame: Frame) -> Value:
         holder = self.value(node.value, frame)
         if type(holder) is not Routine:
-            return self.domain.index(holder, self.value(node.index, frame))
+            return self.domain.subscript(node, holder, self.value(node.index, frame))
         if not (isinstance(holder.target, Class) and holder.target.kind == "enum"):
             return holder  # A generic class, as in `Stack[int]()`.
         wanted = self.value(node.index, frame)
@@ -362,6 +362,20 @@ class ExpressionInterpreter(ABC):
             raise unmodelled(node)
         if len(node.loops) == 1 or consumer in ("all", "any"):
             return quantified(node.loops, source)
+
+        def grouped(loops: Sequence[nodes.Loop], items: Value) -> Value:
+            """The elements, as a list for each item of the first loop, and those joined."""
+
+            def step(item: Value) -> tuple[bool, Value]:
+                if not admits(loops[0], item):
+                    return False, None
+                return True, grouped(loops[1:], source_of(loops[1])) if loops[1:] else element()
+
+            made = domain.call("list", CallArguments([domain.comprehend("generator", items, step)]))
+            return domain.call("concatenated", CallArguments([made])) if loops[1:] else made
+
+        if not (is_lazy or domain.can_list(source)):
+            return domain.comprehend(node.kind, grouped(node.loops, source), lambda item: (True, item))
         return domain.flatten(node.kind, nested(node.loops, source), is_lazy)
 
     _EXPRESSIONS: ClassVar[dict[type, Callable[[Any, Any, Frame], Value]]] = {

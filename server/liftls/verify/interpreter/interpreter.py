@@ -262,6 +262,15 @@ class Interpreter(CallInterpreter):
         cls = self.domain.class_of(holder, lambda cls: tuple(clause.text for clause in cls.invariants))
         if not (cls and any(clause.is_enforced for clause in cls.invariants)):
             return None
+        origins = [
+            self.job.classes[clause.origin]
+            for clause in cls.invariants
+            if clause.origin and clause.is_enforced
+        ]
+        # Without `DBC`, the methods that a subclass adds are not wrapped.
+        is_wrapped = any(function.owner in origin.ancestors for origin in origins)
+        if not (is_wrapped or cls.checks_assignments or "icontract.DBC" in cls.ancestors):
+            return None
         if cls.checks_assignments:
             return cls if function.binding == "method" and not function.name.startswith("__") else None
         is_hidden = function.name in ("__repr__", "__setattr__") or (
@@ -338,6 +347,8 @@ def enum_names(job: Job, enum: Class) -> dict[str, str]:
                 raise Unsupported(f"the members of `{enum.name}`")
             if isinstance(member, Constant) and not re.fullmatch(r"_.*_|_\w+__\w+", name):
                 values[name] = _enum_value(machine, enum, name, member, list(values.values()))
+        if enum.base and any(type(value).__name__ != enum.base for value in values.values()):
+            raise Unsupported(f"the members of `{enum.name}`")
         job.memo["enum", enum] = values
     values = job.memo["enum", enum]
     return {name: next(first for first in values if values[first] == value) for name, value in values.items()}

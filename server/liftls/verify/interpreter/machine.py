@@ -168,6 +168,12 @@ class Domain(Protocol):
     def enum_member(self, cls: Class, name: str) -> Value: ...
     def set_field(self, holder: Value, cls: Class, name: str, value: Value) -> None: ...
 
+    def subscript(self, node: nodes.Subscript, holder: Value, index: Value) -> Value:
+        """As `index`, for an item that the code may go on to change."""
+
+    def can_list(self, value: Value) -> bool:
+        """Whether `items` can go through all of a value."""
+
     def comprehend(self, kind: str, source: Value, step: Step, is_lazy: bool = False) -> Value:
         """A generator `is_lazy` unless it is consumed before anything else happens."""
 

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from liftls.data.jobs import CONSTRAINTS, OPAQUE, VALUE, Class, Constant, Function, Library, Shape
+from liftls.data.jobs import CONSTRAINTS, OPAQUE, UNREAD, VALUE, Class, Constant, Function, Library, Shape
 from liftls.semantic.calls.binding import ActualValue, map_actuals_to_formals
 from liftls.semantic.inputs import Parameter as Formal
 from liftls.syntax import nodes
@@ -381,7 +381,7 @@ class ObjectInterpreter(ExpressionInterpreter):
                 if domain.truth(domain.compare("is", value, None))
                 else self._validated(value, shape.parts[0])
             )
-        if shape.kind == "refined":
+        if shape.kind == "refined" and UNREAD not in shape.value:
             value = self._validated(value, shape.parts[0])
             if not self.meets_constraints(value, shape):
                 raise Raised(ValueError, "pydantic refuses a field")

@@ -70,6 +70,8 @@ def misreading(ctx: FunctionContext, clause: Clause) -> str:
     switch = call.argument(known.arguments.index(known.switch), known.switch) if known.switch else None
     if switch and ctx.text(switch) not in ("True", "__debug__"):
         return "may be switched off"
+    if ctx.scope.is_generator and known.passes != "by name":
+        return "is checked as the generator runs"
     if clause.role == "invariant":
         names = [param.name for param in validator.params]
         is_taken = names == ["self"] if known.passes == "by name" else len(names) == 1 and names != ["_"]

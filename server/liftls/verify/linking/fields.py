@@ -73,6 +73,7 @@ def fields_of(
         every = [*([declared] if declared else []), *own]
         annotated = next((write for write in every if _has_type(write)), None)
         is_set = is_field or bool(declared and declared.value) or any(write.always_runs for write in own)
+        is_set &= all(ctx.function.name.id != "__setattr__" for ctx in methods)
         is_set &= not any(type(write.statement) is nodes.Delete for write in own)
         shape = _special(every) or (_declared(annotated, every) if annotated else _inferred(every))
         found[name] = Field(

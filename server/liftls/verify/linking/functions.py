@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from liftls.analyses.specs.extraction import assertion_of
-from liftls.data.jobs import CONSTRAINTS, VALUE, Binding, Condition, Function, Shape
+from liftls.data.jobs import CONSTRAINTS, UNREAD, VALUE, Binding, Condition, Function, Shape
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, declares_global, definitions, keys_in, members
@@ -86,8 +86,8 @@ def _constraints(ctx: FunctionContext, result: Shape) -> Iterator[Condition]:
     returns = ctx.function.returns
     for constraint in result.value if returns and result.kind == "refined" else ():
         assert returns
-        text = constraint.replace(VALUE, RESULT)
-        yield Condition(text, parse_expression(text), (returns.start, returns.end), path=CONSTRAINTS)
+        if (text := constraint.replace(VALUE, RESULT)) != UNREAD:
+            yield Condition(text, parse_expression(text), (returns.start, returns.end), path=CONSTRAINTS)
 
 
 def _binding(ctx: FunctionContext) -> Binding:

@@ -22,13 +22,14 @@ from liftls.verify.symbolic.exploring import Exploration, Explorer
 from liftls.verify.trials.recipes import is_extreme
 from liftls.verify.trials.running import Trial, Trials
 
-# For all explorations of one function, of which one may use two thirds.
-_EFFORT = 2_000_000
+# For all explorations of one function, of which one may use half.
+_EFFORT = 1_800_000
 # Each stage of sampling: the most trials, and the most steps.
 _FIRST, _MORE, _EXTREME, _OF_CALLEE = (300, 10_000), (2000, 20_000), (200, 4000), (150, 3000)
 _BOUNDS = (3, 40)
 _MOST_MENDS = 2
-_EXHAUSTIVE = 30_000
+_OF_EXAMPLES = 4000
+_EXHAUSTIVE, _ALL_TRIALS = 26_000, 26_000
 # The assumptions that a trial can show to be false.
 _ON_TRUST = {"returns", "operations", "contracts", "other"}
 
@@ -75,7 +76,7 @@ class Prover:
         self.prove()
         self._try_every_call()
         self._test_assumptions()
-        self._refute(trials.sample(*_MORE))
+        self._refute(trials.sample(_MORE[0], min(_MORE[1], _ALL_TRIALS - trials.spent)))
         if set(self._open) - self._extreme.keys():
             self._refute(trials.sample(*_EXTREME, is_extreme=True))
         for clause in list(self._open):
@@ -224,7 +225,8 @@ class Prover:
             proved = [clause for clause, verdict in self._found.items() if verdict.status == "proved"]
             hypotheses = None if attempt.bound else (*proved, *goals)
             contracts = Contracts(hypotheses, self._result(), self._trusts, attempt.prefers_contracts)
-            solver = Solver(allowance := min(self._effort, _EFFORT * 3 // 5))
+            share = _EFFORT // 5 if attempt.bound == _BOUNDS[-1] > _BOUNDS[0] else _EFFORT // 2
+            solver = Solver(allowance := min(self._effort, share))
             found = Explorer(
                 self._job,
                 solver,
@@ -237,7 +239,7 @@ class Prover:
                 True,
             ).explore()
             self._effort -= allowance - solver.allowance
-            self._refute(trials.add_examples(found.examples, _FIRST[1]))
+            self._refute(trials.add_examples(found.examples, _OF_EXAMPLES))
             doubts = {goal: wording.doubt(trials, found, number) for number, goal in enumerate(goals)}
             for clause, doubt in doubts.items():
                 if doubt and (

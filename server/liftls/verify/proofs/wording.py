@@ -31,7 +31,7 @@ _SPLIT = "Split the function, and give each part a postcondition."
 _LONGEST_VALUE = 60
 _ASSUMPTIONS = {
     "inferred": "{}, as inferred",
-    "contracts": "the contract of {} holds",
+    "contracts": "{} keeps to its contract and annotations",
     "induction": "the recursion of {} ends, within Python's limit on depth",
     "invariants": "each {} meets its invariants when it is passed in or returned",
     "made": "each {} still meets the preconditions of its constructor",

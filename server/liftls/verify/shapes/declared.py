@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from liftls.data.jobs import NONE, OPAQUE, Constant, Library, Meaning, Shape
+from liftls.data.jobs import NONE, OPAQUE, UNREAD, Constant, Library, Meaning, Shape
 from liftls.models.contract_libraries import constraint_tables
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Definition
@@ -70,7 +70,8 @@ def is_plain(shape: Shape) -> bool:
 
 
 def _refined(shape: Shape, constraints: list[str] | None) -> Shape:
-    if constraints is None or (constraints and shape.kind == "opaque"):
+    constraints = [UNREAD] if constraints is None else constraints
+    if constraints and shape.kind == "opaque":
         return OPAQUE
     if not constraints or shape == NONE:
         return shape
@@ -127,8 +128,6 @@ class _Reader:
 
     def constraints(self, here: Definition, node: ast.expr) -> list[str] | None:
         """What one item of metadata demands. None if that is not known."""
-        if isinstance(node, ast.Constant):
-            return []
         positional = constraint_tables()["calls"].get(self._library(here, node))
         return _given(node, positional) if isinstance(node, ast.Call) and positional is not None else None
 

@@ -22,7 +22,7 @@ _STEPS: dict[Depth, int] = {"glance": 30_000, "match": 100_000, "search": 250_00
 # The fewest steps that a second of processor time is allowed to yield.
 _SLOWEST = 1_200_000
 # The least effort that one check costs.
-_FEE, _GLANCE_FEE = 4000, 1200
+_FEE, _GLANCE_FEE = 3000, 600
 # In characters.
 _LONGEST = 150_000
 
@@ -41,6 +41,14 @@ class Assignment:
         script = self._declarations + "".join(f"(assert (= {term.text} {term.text}))" for term in terms)
         parsed = z3.parse_smt2_string(script, ctx=self._model.ctx)
         return [_plain(self._model.eval(equation.arg(0), model_completion=True)) for equation in parsed]
+
+    def truths(self, terms: Sequence[Term]) -> list[bool]:
+        """As `values`, for many Booleans at once: each is a bit of one number."""
+        bits = " ".join(f"(ite {term.text} {2**n} 0)" for n, term in enumerate(terms))
+        script = f"{self._declarations}(assert (= (+ 0 0 {bits}) 0))"
+        (equation,) = z3.parse_smt2_string(script, ctx=self._model.ctx)
+        number = _plain(self._model.eval(equation.arg(0), model_completion=True))
+        return [bool(number >> n & 1) for n in range(len(terms))]
 
     def value(self, term: Term) -> Any:
         return self.values([term])[0] if term.known is None else term.known
@@ -99,7 +107,7 @@ class Solver:
         solver, asserted = self._shared, self._asserted
         kept = next((n for n, (a, b) in enumerate(zip(asserted, facts, strict=False)) if a != b), None)
         kept = min(len(asserted), len(facts)) if kept is None else kept
-        self.spend(_GLANCE_FEE + sum(100 + len(fact) // 2 for fact in facts[kept:]))
+        self.spend(_GLANCE_FEE + sum(60 + len(fact) // 8 for fact in facts[kept:]))
         solver.pop(len(asserted) - kept)
         solver.from_string("".join(text for text in declarations if text not in self._declared))
         self._declared.update(declarations)
@@ -115,12 +123,12 @@ class Solver:
     def _afresh(self, depth: Depth, declarations: Sequence[str], facts: Sequence[str]) -> CheckResult:
         heading, script = "".join(declarations), "".join(f"(assert {fact})" for fact in facts)
         answer = CheckResult(False, None, True)
-        self.spend(_FEE + len(script) // 2)
+        self.spend(_FEE + len(script) // 10)
         # The second kind simplifies first, and picks another method.
         for kind in (z3.SimpleSolver, z3.Solver)[: 1 + (depth == "search")] if len(script) < _LONGEST else ():
             solver = kind(ctx=self._context)
             if depth == "match":
-                solver.set(mbqi=False)
+                solver.set(mbqi=False, relevancy=0)
             solver.from_string(heading + script)
             if not (found := self._ask(solver, heading, depth)).is_open:
                 return found

@@ -69,6 +69,26 @@ def zipped(parts: Sequence[Seq]) -> Seq:
     return Seq("iterator", length, lambda index: listed("tuple", [part.get(index) for part in parts]))
 
 
+def concatenated(path: Path, parts: Seq) -> Seq:
+    """The items of all parts in turn. Of many parts, only that each item is in one of them is kept."""
+    if parts.known is not None:
+        found = listed("list", [])
+        for part in parts.known:
+            found = sequences.joined(found, iterated(path, part))
+        return found
+    if getattr(sample(parts), "kind", "") not in ("list", "tuple"):
+        raise Unsupported("a loop over such items")
+    size = sequences.total(path, Seq("list", parts.length, lambda index: Int(parts.get(index).length))).value
+    outer, inner = path.function("Int"), path.function("Int")
+    path.assume(size >= 0)
+    path.axiom(
+        lambda n: n.below(size).implies(
+            outer(n).below(parts.length) & inner(n).below(parts.get(outer(n)).length)
+        )
+    )
+    return Seq("list", size, lambda index: parts.get(outer(index)).get(inner(index)))
+
+
 def counting(start: Term, length: Term, step: int = 1) -> Seq:
     return Seq("range", length, lambda index: Int(start + index * step))
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Library, Shape
 from liftls.syntax import nodes
+from liftls.syntax.facts import RESULT
+from liftls.verify.effects import effects_of
 from liftls.verify.interpreter.concrete import COMPARISONS, Concrete
 from liftls.verify.interpreter.facilities import Facility
 from liftls.verify.interpreter.instances import Instance
@@ -42,6 +44,7 @@ from liftls.verify.symbolic.heap import Heap, reachable
 from liftls.verify.symbolic.modular import call_by_contract, fits
 from liftls.verify.symbolic.objects import Objects
 from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.rows import changed_rows, row_of
 from liftls.verify.symbolic.values import (
     Box,
     Int,
@@ -60,7 +63,7 @@ from liftls.verify.symbolic.values import (
 
 Rounds = Callable[[nodes.For | nodes.While, Frame, Seq | None], Generator[Value, None, None]]
 
-_FEE = 100
+_FEE = 60
 _LAZY = ("range", "enumerate", "zip", "reversed", "set", "frozenset", "dict", "iter", "map", "filter", "hash")
 _OBJECTS = Ref | Opaque
 _MUTABLE = ("list", "dict", "set", "deque")
@@ -245,6 +248,17 @@ class Symbolic:
         item = sequences.at(path, items, sequences.position(path, items, index))
         return listed("str", [item]) if items.kind == "str" else item
 
+    def subscript(self, node: nodes.Subscript, holder: Value, index: Value) -> Value:
+        item, job = self.index(holder, index), self._job
+        if ("rows", job.key) not in job.memo:
+            job.memo["rows", job.key] = changed_rows(job.function) if job.has_contracts else set()
+        if node not in job.memo["rows", job.key] or self.machine.depth:
+            return item
+        return row_of(self.path, holder, index, item, nodes.dotted(node.value) or "")
+
+    def can_list(self, value: Value) -> bool:
+        return not self.summarise or getattr(lifted(value), "known", None) is not None
+
     def store(self, holder: Value, index: Value, value: Value) -> None:
         if isinstance(holder, _OBJECTS):
             self._change_object(holder, "__setitem__", index, value)
@@ -355,6 +369,11 @@ class Symbolic:
             self._generators -= 1
 
     def generator(self, items: Iterator[Value], frame: Frame) -> Value:
+        function = self._job.function
+        if frame.function is function and not self.machine.depth and self._contracts.hypotheses:
+            is_named = any(RESULT in clause.text for clause in function.postconditions)
+            if not (is_named or any(effects_of(self._job, function))):
+                return self.unknown("the generator")
         read = reachable(frame.variables.values())
         if frame.parent or any(isinstance(value, Routine) and value.frame for value in read):
             raise Unsupported("a generator that reads variables of another function")

@@ -14,7 +14,7 @@ from liftls.verify.interpreter.machine import (
     Unsupported,
     Value,
 )
-from liftls.verify.smt.terms import Term, term
+from liftls.verify.smt.terms import Term, choose, term
 from liftls.verify.symbolic import containers, floats, numbers, sequences, strings, tables
 from liftls.verify.symbolic.containers import iterated
 from liftls.verify.symbolic.paths import Path
@@ -146,6 +146,8 @@ def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
                 )
             )
             return Int(factor)
+        case "range", [Int(value=start), Int(value=stop), Int(value=Term(known=None) as step)]:
+            return _stepping(path, start, stop, step)
         case "range", bounds if len(bounds) <= 3:
             return _range(
                 *[sequences.whole(bound) for bound in (bounds if len(bounds) > 1 else [0, *bounds])]
@@ -167,6 +169,19 @@ def _logarithm(path: Path, name: str, number: Real) -> Real:
     signs = (number.value >= 1).implies(found.value >= 0) & (number.value <= 1).implies(found.value <= 0)
     path.assume(number.is_finite.implies(found.is_finite & signs))
     return found
+
+
+def _stepping(path: Path, start: Term, stop: Term, step: Term) -> Seq:
+    """A range whose step is not constant. Its items are known to lie between its ends, and to start there."""
+    if path.branch(step.eq(0)):
+        raise Raised(ValueError)
+    sign = 1 if path.branch(step > 0) else -1
+    span = (stop - start) * sign
+    with path.determined_by("range", start.text, stop.text, step.text):
+        length, offset = path.fresh("Int"), path.function("Int")
+        path.axiom(lambda index: index.below(length).implies(offset(index).within(index, span - 1)))
+    path.assume(choose(span > 0, length.within(1, span), length.eq(0)), offset(term(0)).eq(0))
+    return Seq("range", length, lambda index: Int(start + offset(index) * sign))
 
 
 def _range(start: Term, stop: Term, step: Term | None = None) -> Seq:
@@ -226,6 +241,9 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
             if not default:
                 raise Raised(StopIteration)
             return default[0]
+        case (("concatenated" | "itertools.chain.from_iterable"), value):
+            items = containers.concatenated(path, iterated(path, value))
+            return Box(path, items) if name == "concatenated" else _iterator(path, items, values)
         case "itertools.chain", first, *others:
             parts = [retyped(iterated(path, value), "iterator") for value in (first, *others)]
             return _iterator(path, functools.reduce(sequences.joined, parts), values)

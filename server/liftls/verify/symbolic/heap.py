@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from liftls.data.hole import digest
 from liftls.data.jobs import Class, Condition, Field, Function, Job, Library, Shape
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -90,9 +91,11 @@ class Heap:
         self._copied: set[Shape] = set()
         # The fields that were given a value which is not of their type.
         self.misfits: set[str] = set()
-        # The functions that other code can call, and whether a comprehension has made objects.
+        # The functions that other code can call, and whether there are new objects that were not seen made.
         self._closures: list[Routine] = []
-        self._has_exported = False
+        self._has_strangers = False
+        # The kinds of the containers within the results of code that is not followed.
+        self._returned: set[str] = set()
 
     def number_of(self, cls: Class) -> int:
         return list(self._job.classes).index(cls.key)
@@ -156,6 +159,12 @@ class Heap:
     def from_outside(self, shape: Shape, why: str, is_entry: bool, keeps_invariants: bool = True) -> Value:
         """An argument, or else the result of code that is not followed."""
         value = unknowns.unknown(self._path, shape, why)
+        if not is_entry:
+            self._has_strangers |= any(part.kind == "object" for part in shape.walk())
+            inner = (
+                part for outer in _options(self._job, shape) for item in outer.parts for part in item.walk()
+            )
+            self._returned |= {_BOXED[part.kind] for part in inner if part.kind in _BOXED}
         self.assume_valid(value, shape, is_entry, keeps_invariants)
         self._epochs += not is_entry
         return self._boxed(
@@ -208,10 +217,12 @@ class Heap:
                 stated.setdefault((clause.origin, clause.text), []).append(cls)
                 clauses[clause.origin, clause.text] = clause
         holder = replace(ref, past=_ENTRY) if is_entry and (path.writes or self._changed) else ref
+        changed = [] if is_entry else self.changed_objects()
         self._assuming += 1
         try:
             for wanted, classes in stated.items():
                 clause, applies = clauses[wanted], self.has_class(ref, classes)
+                applies &= ~any_of(self.is_same(ref, other) for other in changed)
                 assert clause.origin
                 path.grant("invariants" if clause.is_invariant else "made", f"`{clause.origin.name}`")
                 path.suppose(partial(self._holds_if, applies, clause, holder))
@@ -249,7 +260,7 @@ class Heap:
                 return aged(write.value, ref.past) if ref.past else write.value
         is_touched = any(write.ref is None and write.name == EVERY_FIELD for write in path.writes)
         if field is None and look_up(self._job, cls, name) is None and (ref.serial < 0 or is_touched):
-            path.grant("other", f"no other code gives a `{cls.name}` the attribute `{name}`")
+            path.grant("other", f"no other code sets `{cls.name}.{name}`")
         return self._initial(ref, cls, name, field, 0) if field and ref.serial < 0 else ABSENT
 
     def _field(self, cls: Class, name: str) -> Field | None:
@@ -271,6 +282,9 @@ class Heap:
     def _initial(self, ref: Ref, cls: Class, name: str, field: Field, epoch: int) -> Value:
         """A field as it is at the start of an epoch."""
         path, shape = self._path, field.shape
+        is_cached = name != PAYLOAD and name not in cls.fields
+        if is_cached and not path.branch(path.shared(f"cached_{digest(name)}_{epoch}", "Bool", ref.address)):
+            return ABSENT
         why = f"`{cls.name}`" if name == PAYLOAD else f"`{cls.name}.{name}`"
         if cls.kind == "tuple" and name != PAYLOAD:
             position = [item.name for item in cls.record].index(name)
@@ -281,7 +295,7 @@ class Heap:
             path.grant("inferred", f"{why} is `{described(shape)}`")
         if cls.is_open:
             path.grant("plain", why)
-        is_old = not epoch and not (self._has_exported and path.branch(ref.address < 0))
+        is_old = not epoch and not (self._has_strangers and path.branch(ref.address < 0))
         if is_old:
             if any(part.kind == "refined" for part in shape.walk()):
                 path.grant("other", f"{why} meets its constraints")
@@ -364,6 +378,8 @@ class Heap:
             if not origin.is_owned:
                 raise Unsupported("a change to a container that may be an item of another")
             path.grant("other", f"{origin.label} is no item of another container")
+        if _BOXED.get(box.items.kind) in self._returned:
+            raise Unsupported("a change to a container that may be an item of a result")
         if origin.shape and box.items.kind == "deque":
             path.grant("other", f"{origin.label} has no `maxlen`")
         if origin.shape and any(_may_overlap(origin.shape, other) for other in self._copied):
@@ -405,7 +421,7 @@ class Heap:
     def export(self, values: Iterable[Value]) -> None:
         """Keep the numbers in the objects that a comprehension makes, whose assignments are not kept."""
         for ref in (value for value in reachable(values) if isinstance(value, Ref) and value.serial >= 0):
-            self._has_exported |= self._path.is_quantified
+            self._has_strangers |= self._path.is_quantified
             for name, field in ref.classes[0].fields.items() if self._path.is_quantified else ():
                 if field.shape.kind == "int" and isinstance(
                     number := lifted(self.read(ref, ref.classes[0], name)), Int
@@ -448,7 +464,7 @@ class Heap:
         path = self._path
         for watch in path.watchers if self.origins or self._job.classes else ():
             watch(Write(None, PAYLOAD, None))
-        if any(part.kind in _BOXED for part in (*self._nested(), *self._copied)):
+        if self._returned or any(part.kind in _BOXED for part in (*self._nested(), *self._copied)):
             raise Unsupported(f"what {why} does to nested containers")
         for box, origin in list(self.origins.items()):
             if box in path.frozen:

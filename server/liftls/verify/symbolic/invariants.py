@@ -18,6 +18,8 @@ from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import Box, Int, Number, Real, Seq, as_real, lifted
 
 _MOST_BOUNDS = 8
+# What it costs to state a guess.
+_FEE = 80
 
 
 class LoopHead(NamedTuple):
@@ -70,7 +72,9 @@ class InvariantGuesser:
             )
 
         def stated(loop_head: LoopHead, is_wanted: Callable[[str], bool]) -> dict[str, Term]:
-            return {name: guess(loop_head) for name, guess in guesses.items() if is_wanted(name)}
+            wanted = [name for name in guesses if is_wanted(name)]
+            self._path.solver.spend(_FEE * len(wanted))
+            return {name: guesses[name](loop_head) for name in wanted}
 
         return stated
 
@@ -100,6 +104,7 @@ class InvariantGuesser:
             return at
 
         for name in list(starts)[:-1]:
+            yield f"{name} is as it was, at first", guess(partial(_is_unmoved, starts[name]), name, "#")
             for label, bound in {**fixed, "0": term(0), "1": term(1), "start": starts[name]}.items():
                 for slack in (0,) if label == "start" or label.isdigit() else (0, 1, -1):
                     yield f"{name} <= {label} + {slack}", guess(partial(Term.__ge__, bound + slack), name)
@@ -253,6 +258,10 @@ def _number(value: Value) -> Number:
 
 def _size(value: Value) -> Term | None:
     return value.value if isinstance(value, Int) else value.length if isinstance(value, Seq) else None
+
+
+def _is_unmoved(start: Term, now: Term, done: Term) -> Term:
+    return done.eq(0).implies(now.eq(start))
 
 
 def _gap(first: Term, second: Term, a: Term, b: Term, step: Term) -> Term:

@@ -212,18 +212,20 @@ class LoopSummariser:
 
     def _holding(self, guesses: Mapping[str, Term]) -> set[str]:
         """The guesses that are sure to hold here. One model usually rules out many."""
-        left = {name: guess for name, guess in guesses.items() if guess is not FALSE}
+        left, sure = {name: guess for name, guess in guesses.items() if guess is not FALSE}, set[str]()
         while left:
             answer = self._path.check(~all_of(left.values()), "match")
             if answer.is_impossible:
                 break
-            values = answer.model.values(list(left.values())) if answer.model else [True]
-            if all(values):
-                return {
-                    name for name, guess in left.items() if self._path.check(~guess, "match").is_impossible
-                }
-            left = {name: guess for (name, guess), holds in zip(left.items(), values, strict=True) if holds}
-        return set(left)
+            values = answer.model.truths(list(left.values())) if answer.model else [True]
+            doubted = [name for name, holds in zip(left, values, strict=False) if not holds] or list(left)
+            for name in doubted:
+                # A model that leaves quantifiers open says little about a guess that has one.
+                is_unsure = answer.is_open and (all(values) or self._path.stands_for_quantifier(left[name]))
+                if is_unsure and self._path.check(~left[name], "match").is_impossible:
+                    sure.add(name)
+                del left[name]
+        return sure | set(left)
 
 
 def _filled(shape: Shape) -> Shape:

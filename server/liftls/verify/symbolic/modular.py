@@ -9,9 +9,9 @@ from functools import partial
 from liftls.data.jobs import NONE, Class, Condition, ErrorClass, Function, Shape
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT, only_raises
-from liftls.verify.effects import effects_of
+from liftls.verify.effects import called_by, effects_of
 from liftls.verify.interpreter.facilities import Facility
-from liftls.verify.interpreter.machine import Frame, Raised, Unsupported, Value, Violation
+from liftls.verify.interpreter.machine import ANY_ERROR, Frame, Raised, Unsupported, Value, Violation
 from liftls.verify.interpreter.members import instances_of, is_factory
 from liftls.verify.linking.linker import error_class
 from liftls.verify.smt.terms import TRUE
@@ -46,7 +46,8 @@ def call_by_contract(
         _change(path, function, given)
         for kind in _raised_later(path, function):
             if path.branch(path.fresh("Bool")):
-                raise Raised(kind, f"{name} says that it raises it")
+                # It may be of a subclass, which another handler catches.
+                raise Raised(ANY_ERROR if machine.catching else kind, f"{name} says that it raises it")
         value = heap.from_outside(_or_none(function, result), f"the result of {name}", False, not is_root)
         for clause in promises:
             path.suppose(partial(machine.is_true, clause, function, {**given, **old, RESULT: value}))
@@ -115,8 +116,11 @@ def _raised_later(path: Path, function: Function) -> list[ErrorClass]:
     rest = [s for s in function.node.body if getattr(s, "test", None) not in function.guards]
     risky = nodes.Raise | nodes.Call | nodes.Subscript | nodes.Assert
     parts = [node for statement in rest for node in nodes.walk(statement)]
-    if function.guards and not any(
-        isinstance(n, risky) or getattr(n, "op", "") in ("/", "//", "%") for n in parts
+    is_alone = len(called_by(path.heap.machine.job, function)) == 1
+    if (
+        function.guards
+        and is_alone
+        and not any(isinstance(n, risky) or getattr(n, "op", "") in ("/", "//", "%") for n in parts)
     ):
         return []
     job, found = path.heap.machine.job, []

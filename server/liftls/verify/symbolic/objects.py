@@ -89,7 +89,7 @@ class Objects:
             self._path.grant("other", f"{holder.why} swallows no exception")
         if name in _READING_METHODS and not any(isinstance(value, Routine) for value in values):
             return self.operation(holder, *values)
-        what = holder.why if name == "__call__" else f"`{name.strip('_')}` on {holder.why}"
+        what = holder.why if name == "__call__" else f"`{name}` on {holder.why}"
         return self.unknown_call(what, [holder, *values], OPAQUE, holder.is_library)
 
     def built_in(self, name: str, arguments: CallArguments) -> Value:

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 # A condition over this many items or fewer is expanded in place of a quantifier.
 _FEW = 12
-_FEE = 300
+_FEE = 100
 
 
 @dataclass
@@ -79,6 +79,7 @@ class Path:
         self.serial = 0
         self._facts: dict[str, None] = {}
         self._declarations = {"address_of": "(declare-fun address_of (Int Int Int) Int)"}
+        self._quantifiers: set[str] = set()
         self._universals: list[tuple[Term, Term]] = []
         self._choices, self._names = _Choices(script, pending), _Names("v", [])
 
@@ -89,6 +90,9 @@ class Path:
     @property
     def is_quantified(self) -> bool:
         return bool(self._names.variables)
+
+    def stands_for_quantifier(self, formula: Term) -> bool:
+        return any(name in formula.text for name in self._quantifiers)
 
     def grant(self, kind: str, subject: str = "") -> None:
         self.granted.setdefault(kind, {})[subject] = None
@@ -291,6 +295,7 @@ class Path:
             return body | (length <= 0)
         with self.determined_by("every", length.text, body.text.replace(index.text, "?")):
             holds, witness, variable = self.fresh("Bool"), self.fresh("Int"), self._variable()
+        self._quantifiers.add(holds.text)
         self.assume(holds | (witness.below(length) & ~body.put(index, witness)))
         self._assume_all([variable], (holds & variable.below(length)).implies(body.put(index, variable)))
         return holds

@@ -30,8 +30,8 @@ class Match:
     pattern: re.Pattern[str]
     text: Seq
     groups: dict[int, tuple[Term, Term, Term]]
-    # For some groups: a test that each of their code points passes.
-    characters: dict[int, Callable[[Term], Term]]
+    # For some groups: a test that each of their code points passes, from some index on.
+    characters: dict[int, tuple[int, Callable[[Term], Term]]]
 
 
 def matched(path: Path, pattern: re.Pattern[str], how: str, subject: Value) -> Match | None:
@@ -78,7 +78,7 @@ def _walk(items: Any) -> Iterator[Any]:
 class _Encoder:
     def __init__(self, path: Path, text: Seq, pattern: re.Pattern[str], positions: Iterator[Term]) -> None:
         self._path, self._text, self._pattern, self.positions = path, text, pattern, positions
-        self.characters: dict[int, Callable[[Term], Term]] = {}
+        self.characters: dict[int, tuple[int, Callable[[Term], Term]]] = {}
         self.facts, self.groups, self.is_exact = list[Term](), dict[int, tuple[Term, Term, Term]](), True
 
     def sequence(self, items: Sequence[Any], start: Term, when: Term, reaches_end: bool = False) -> Term:
@@ -97,8 +97,10 @@ class _Encoder:
             end = self.sequence(list(value[3]), start, when, is_last)
             if value[0]:
                 self.groups[value[0]] = (when, start, end)
-                if test := self._characters(value[3]):
-                    self.characters[value[0]] = test
+                # A sign often comes first, and nowhere else.
+                skipped = int(bool(value[3]) and str(value[3][0][0]) in _SINGLE)
+                if test := self._characters(list(value[3])[skipped:]):
+                    self.characters[value[0]] = (skipped, test)
             return end
         if op == "AT" and "BOUNDARY" not in str(value):
             is_before_break = (
@@ -195,7 +197,7 @@ def group(path: Path, match: Match, wanted: Value) -> Value:
         return found
     # The solver makes little of facts about offsets, so a group is a text of its own, with its own facts.
     own = keys.text_with(path, keys.identity_of(path, found))
-    path.assume(path.every(own.length, lambda index: singles(own.get(index).value)))
+    path.assume(path.every(own.length, lambda index: (index < singles[0]) | singles[1](own.get(index).value)))
     path.assume((own.length > 0).implies(own.get(term(0)).value.eq(found.get(term(0)).value)))
     return own
 

@@ -306,7 +306,11 @@ def aged(value: Value, past: Past) -> Value:
         case Seq(known=tuple(items)) if value.kind != "str":
             return listed(value.kind, [aged(item, past) for item in items])
         case Seq() if value.kind not in ("str", "bytes"):
-            return replace(value, get=lambda index: aged(value.get(index), past), members=None)
+            key = sample(value) if value.place else None
+            # A copy of an object is another key.
+            is_copied = isinstance(key.known[0] if key and value.kind == "dict" else key, Ref | Opaque)
+            place = None if is_copied else value.place
+            return replace(value, get=lambda index: aged(value.get(index), past), members=None, place=place)
         case Opaque():
             return replace(value, why=f"the old {value.why}")
     return value

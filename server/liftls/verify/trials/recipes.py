@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from liftls.data.jobs import OPAQUE, Class, Function, Job, Shape
+from liftls.data.jobs import OPAQUE, UNREAD, Class, Function, Job, Shape
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.syntax.nodes import Passing
 from liftls.verify.interpreter.instances import Inert
@@ -18,6 +18,7 @@ from liftls.verify.interpreter.machine import (
     EXACT,
     CallArguments,
     Frame,
+    PreconditionFailed,
     Routine,
     Unreadable,
     Unsupported,
@@ -170,8 +171,32 @@ def _made(machine: Interpreter, value: Value) -> Value:
     return made
 
 
+def check_constraints(machine: Interpreter, given: Given, formals: Sequence[Formal]) -> None:
+    """Raises `PreconditionFailed` unless each part of some recipes meets the constraints of its type."""
+    for formal in formals:
+        if formal.name in given and any(part.kind == "refined" for part in formal.shape.walk()):
+            _check(machine, given[formal.name], formal.shape)
+
+
+def _check(machine: Interpreter, value: Value, shape: Shape) -> None:
+    if shape.kind == "union":
+        for part in [part for part in shape.parts if suits(value, part)][:1] or shape.parts:
+            _check(machine, value, part)
+    elif shape.kind == "refined":
+        if UNREAD in shape.value:
+            raise Unsupported("the metadata of `Annotated`")
+        if not machine.meets_constraints(_made(machine, value), shape):
+            raise PreconditionFailed
+        _check(machine, value, shape.parts[0])
+    elif shape.parts and type(value) in (*COLLECTIONS, dict):
+        parts = shape.parts if shape.kind == "record" else itertools.repeat(item_shape(shape))
+        for item, part in zip(in_order(value), parts, strict=False):
+            _check(machine, item, part)
+
+
 def _arguments(machine: Interpreter, call: Call) -> CallArguments:
     values, named = list[Value](), {}
+    check_constraints(machine, call.given, call.formals)
     for how, name in passed(call.formals, call.given):
         made = _made(machine, call.given[name])
         if how in ("", "*"):

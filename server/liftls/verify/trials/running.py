@@ -22,6 +22,7 @@ from liftls.verify.trials.recipes import (
     Built,
     Formal,
     Given,
+    check_constraints,
     formals_of,
     is_extreme,
     places_in,
@@ -187,7 +188,7 @@ class Trials:
         result, stop = None, None
         try:
             after = realised(machine, given)
-            self._require_invariants(machine, after)
+            self._require_validity(machine, given, after)
             result = machine.run(after, self.assumed)
         except Stop as error:
             stop = error.with_traceback(None)
@@ -210,8 +211,9 @@ class Trials:
             given, after, result, stop, machine.calls, is_valid, machine.unmet, tests, domain.has_read_order
         )
 
-    def _require_invariants(self, machine: Interpreter, arguments: Mapping[str, Value]) -> None:
+    def _require_validity(self, machine: Interpreter, given: Given, arguments: Mapping[str, Value]) -> None:
         with machine.building():
+            check_constraints(machine, given, self.formals)
             for value in arguments.values():
                 if not all(
                     machine.is_true_of(clause, value)
