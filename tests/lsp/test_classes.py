@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from lsprotocol import types
 
 from lsp.conftest import command
 from support import ACCOUNT
@@ -49,8 +50,22 @@ async def test_a_class_is_refined_on_its_page(plugin):
     assert not (plugin.root / ".liftls").exists()
     await command(plugin, "fill", holes=[(await command(plugin, "page", **place))["types"]])
     assert not await hole("withdraw.type_amount")
-    await command(
-        plugin, "fill", holes=[(await hole("add_invariants"))["ref"] | {"value": "self.balance >= 0"}]
-    )
+    (proposed,) = (await hole("add_invariants"))["fills"]
+    assert (proposed["title"], "once `withdraw`" in proposed["detail"]) == ("self.balance >= 0", True)
+    await command(plugin, "fill", holes=[proposed["ref"]])
     await plugin.session("generate", **place, write=True)
     assert "inv: self.balance >= 0" in plugin.text and "withdraw(self, amount: int) -> None" in plugin.text
+    line = plugin.range_of("withdraw(self").start.line
+    where = types.HoverParams(plugin.document, types.Position(line, 10))
+    await action(plugin, "withdraw(self", "Require `amount <= self.balance`")
+    text = (await plugin.client.text_document_hover_async(where)).contents.value
+    assert "the invariant `self.balance >= 0` of `Account`" in text and "mends it" in text
+
+
+async def test_a_failing_call_without_a_postcondition_becomes_a_regression_test(plugin):
+    text = 'def f(text: str) -> None:\n    """pre: len(text) > 0"""\n    int(text)\n'
+    (plugin.root / "app.py").write_text(text)
+    await plugin.open(text)
+    await plugin.take(await action(plugin, "int(text)", "Write a regression test"))
+    (test,) = plugin.root.glob("test_app_f_*.py")
+    assert "    with unless_refused(f, text=text):\n        f(text)\n" in test.read_text()

@@ -6,7 +6,7 @@ from liftls.workspace.tracing import trace
 from support import write
 
 # The solver does not know the library, so only the trace can contradict a postcondition.
-TEXT = "import operator\ndef grow(x):\n    return operator.add(2 * x, 1)\n"
+TEXT = "import operator\ndef grow(x):\n    return operator.methodcaller('__add__', 1)(2 * x)\n"
 FILES = {
     "pyproject.toml": '[tool.liftls]\nselect = ["conflicting-spec"]\n',
     "app.py": TEXT,

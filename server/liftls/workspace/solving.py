@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from liftls.data.jobs import Job
-from liftls.data.verdicts import Findings
+from liftls.data.verdicts import Findings, Verdict
 from liftls.db.queries import Database
 from liftls.process import garbage
 from liftls.syntax.facts import Key
@@ -47,10 +47,12 @@ def run(job: Job) -> Findings:
 
 
 def failed(job: Job, reason: str) -> Findings:
-    """What stands for the findings of a job that timed out or whose worker died."""
-    from liftls.verify.findings import without_answer
+    """What stands for the findings of a job that timed out or whose worker died.
 
-    return without_answer(job, reason)
+    The server calls this, so it must not import the verifier, which may be what crashed.
+    """
+    verdicts = (Verdict(post.text, post.span, "unknown", reason) for post in job.function.postconditions)
+    return Findings(job.digest, tuple(verdicts))
 
 
 def accept(db: Database, job: Job, findings: Findings) -> None:

@@ -246,8 +246,13 @@ def _judged(case: OpenHole, proof: Proof, kind: str) -> CheckFinding:
             span = next((node for text, node in texts.items() if proof.clause in text), ctx.function.name)
             return [Evidence("solver", ctx.place(span), ctx.scrub(message))]
 
+    # Nobody has read a drafted body, so its proof may not take the code that it calls on trust.
+    unseen = [phrase for phrase in proof.assumptions if "nothing that escapes" in phrase]
+    if proof.status == "proved" and kind == IMPLEMENTATION and unseen:
+        return CheckFinding("silent", f"`{proof.clause}` is not proved, unless {unseen[0]}")
     if proof.status == "proved":
-        return CheckFinding("supports", "", says(f"`{proof.clause}` is proved: {proof.reason}"))
+        assumed = f", assuming that {'; '.join(proof.assumptions)}" if proof.assumptions else ""
+        return CheckFinding("supports", "", says(f"`{proof.clause}` is proved: {proof.reason}{assumed}"))
     if proof.status == "unknown":
         return CheckFinding("silent", f"`{proof.clause}` is not proved, since {proof.reason}")
     # An exception refutes every postcondition alike. It calls for a precondition, or for another body.

@@ -86,7 +86,7 @@ class _Test:
         self._variables: dict[str, str] = {}
         self._replaced: dict[ast.AST, str] = {}
         for parameter, value in example.passed or example.arguments:
-            self._pass(parameter, ast.unparse(ast.parse(value)))
+            self._pass(parameter, ast.unparse(ast.parse(value, mode="eval")))
 
     def _pass(self, parameter: str, value: str) -> None:
         if any(line.startswith(f"{value} = ") for line in self._lines) or value in self._variables:

@@ -322,8 +322,11 @@ class Drafting:
         if not subject.has_source:
             known = {cited.id for cited in spec.metadata.evidence}
             evidence = [cited for cited in evidence if cited.id not in known]
+        by_member = {"": evidence}
+        for hole in holes:
+            by_member.setdefault(hole.record.text("member"), []).extend(hole.evidence)
         patching.keep_evidence(
-            spec, subject.located([*evidence, *(e for hole in holes for e in hole.evidence)])
+            spec, [cited for member, own in by_member.items() for cited in subject.located(own, member)]
         )
         found, results = self._consistency(), []
         if found:

@@ -20,9 +20,9 @@ from liftls.errors import Unfit
 from liftls.fixes import apply_edits
 from liftls.rules.quality.inconsistency import is_compared
 from liftls.semantic.context import FunctionContext
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, Place
 from liftls.workspace import fills, solver_cache, solving
-from liftls.workspace.reporting.records import evidence_records
+from liftls.workspace.reporting.records import evidence_records, location
 from liftls.workspace.reporting.specs import spec_without_holes
 from liftls.workspace.workspace import Analysis, Opened
 
@@ -109,8 +109,11 @@ class Subject:
         with self.opened.workspace.trying(version.analysis, version.analysis.text):
             yield FunctionContext(self.opened.workspace.db, self.key)
 
-    def located(self, evidence: Sequence[ir.IREvidence]) -> list[ir.IREvidence]:
-        """Map evidence from a preview to its place in the real file, or else to the function's name."""
+    def located(self, evidence: Sequence[ir.IREvidence], member: str = "") -> list[ir.IREvidence]:
+        """Map evidence from a preview to its place in the real file, or else to the function's name.
+
+        In a class, that is the name of the method `member`.
+        """
         source = self.source
         places = {cited.id: cited.location for cited in source.spec.metadata.evidence}
         home = places[source.spec.signature.provenance["evidence_id"]]
@@ -119,6 +122,12 @@ class Subject:
                 record["id"]: record["location"]
                 for record in evidence_records(source.analysis, hole, self.shown)
             }
+        if method := next(
+            (key for key in self.functions if member and self.member_name(key) == member), None
+        ):
+            node = source.analysis.scope(method).node
+            assert node
+            home = location(source.analysis, Place(method, node.name.start, node.name.end), self.shown)
         home = home if self.has_source else self.key.name
         return [
             cited.model_copy(update={"location": places.get(cited.id, home) if self.has_source else home})
