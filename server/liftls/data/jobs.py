@@ -124,6 +124,8 @@ class Constant(NamedTuple):
     path: str
     value: nodes.Expr
     is_only_read: bool = False
+    # Whether no code is seen to change it but through `self`, so that a new process has it as it is written.
+    starts_as_written: bool = False
 
 
 class ErrorClass(NamedTuple):

@@ -87,7 +87,10 @@ class CallInterpreter(StatementInterpreter):
             case _ if len(given) < len(node.args):
                 return ABSENT
             case "builtins.isinstance", [value, classes]:
-                return self.domain.is_instance(self.value(value, frame), self.classes_in(classes, frame))
+                subject = self.value(value, frame)
+                if self.domain.is_unknown(held := frame.variables.get(nodes.dotted(classes) or "")):
+                    return self.domain.may_be()
+                return self.domain.is_instance(subject, self.classes_in(classes, frame))
             case "logging.getLogger", [nodes.Name(id="__name__")]:
                 return MAKERS[name]
             case "typing.cast", [_, value]:

@@ -18,7 +18,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, M
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from liftls.data.jobs import Class, ErrorClass, Function, Shape
+from liftls.data.jobs import OPAQUE, Class, Constant, ErrorClass, Function, Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter import limits
 from liftls.verify.interpreter.facilities import Facility
@@ -33,7 +33,7 @@ from liftls.verify.interpreter.instances import (
     parts_of,
     state_of,
 )
-from liftls.verify.interpreter.library import class_named, function_named
+from liftls.verify.interpreter.library import DATA_TYPES, class_named, function_named
 from liftls.verify.interpreter.machine import (
     ABSENT,
     RUNNING,
@@ -79,6 +79,11 @@ class Concrete:
         self.steps_left = steps_left
         self.tests: deque[tuple[str, Value, Value]] = deque(maxlen=12)
         self.has_read_order, self._is_reversed = False, is_reversed
+        # The calls of libraries that were passed over.
+        self.skipped: list[str] = []
+        # This run's copies of the globals that can change.
+        self._globals: dict[int, Value] = {}
+        self.has_read_globals = False
         self._serials = itertools.count(1)
 
     def tick(self, steps: int = 1) -> None:
@@ -165,8 +170,10 @@ class Concrete:
         if type(left) is type(right) and type(left) in (int, float, str, bytes, tuple, frozenset, range):
             if state_of(left, {}) == state_of(right, {}):
                 raise Unsupported("`is` between such values")
-        elif isinstance(left, Instance) and left is not right and left.serial == getattr(right, "serial", 0):
-            raise Unsupported("`is` with an object from `__old__`")
+        elif isinstance(left, Instance) and isinstance(right, Instance) and left is not right:
+            is_twin = left.serial == right.serial and (left.is_copy or right.is_copy)
+            if is_twin:
+                raise Unsupported("`is` with an object from `__old__`")
         return left is right
 
     def index(self, holder: Value, index: Value) -> Value:
@@ -248,6 +255,8 @@ class Concrete:
             case "len", value if not arguments.named:
                 self.tests.append(("len", value, None))
                 return self._apply(len, value)
+            case ("object",):
+                return object()
             case "print", *_ if arguments.named.keys() <= {"end", "sep", "flush"}:
                 for value in values:
                     self._weigh(value)
@@ -278,7 +287,7 @@ class Concrete:
     def attribute(self, holder: Value, name: str) -> Value:
         kind = type(holder)
         if kind is Inert:
-            holder.refuse()
+            return Inert(holder.why, True) if holder.is_library else holder.refuse()
         if isinstance(holder, BaseException) and name == "args":
             return holder.args
         if (
@@ -293,6 +302,9 @@ class Concrete:
         return Routine(name, holder) if callable(found) and type(found) is not Routine else found
 
     def method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
+        if type(holder) is Inert and holder.is_library:
+            given = [*arguments.values, *arguments.named.values()]
+            return self.unknown_call(f"`{name}` on {holder.why}", given, OPAQUE, True)
         if isinstance(holder, Instance) and holder.cls.error and name == "__init__":
             holder.fields["args"] = tuple(arguments.values)
             return None
@@ -369,6 +381,8 @@ class Concrete:
         return self._apply(format, self._apply(convert, value) if convert else value, spec)
 
     def is_instance(self, value: Value, classes: Sequence[str | Class]) -> Value:
+        if type(value) is Routine and all(cls in DATA_TYPES for cls in classes):
+            return False
         if type(value) is Inert or type(value) is Routine or isinstance(value, BaseException):
             raise Unsupported(getattr(value, "why", "`isinstance` on such a value"))
         ancestors = value.cls.ancestors if isinstance(value, Instance) else ()
@@ -411,13 +425,52 @@ class Concrete:
     def snapshot(self, value: Value) -> Value:
         return deep_copy(RUNNING.get().job, value, {})
 
-    def unknown(self, what: str) -> Value:
+    def unknown(self, what: str, is_library: bool = False) -> Value:
+        if is_library and RUNNING.get().job.has_contracts:
+            return Inert(what, True)
         raise Unsupported(what)
+
+    def is_unknown(self, value: Value) -> bool:
+        return False
+
+    def may_be(self) -> bool:
+        raise Unsupported("the class of an exception")
+
+    def changeable(self, constant: Constant, what: str, initial: Value) -> Value:
+        if initial is ABSENT:
+            raise Unsupported(what)
+        self._weigh(initial)
+        self.has_read_globals = True
+        return deep_copy(RUNNING.get().job, initial, self._globals)
 
     def unknown_call(
         self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False
     ) -> Value:
-        raise Unsupported(what.removesuffix(","))
+        """Pass over a library's call that can change nothing of ours.
+
+        If it raises, the function fails anyway, provided that nothing catches or declares that.
+        """
+        machine = RUNNING.get()
+        if (
+            what.endswith("__init__`")
+            and values
+            and isinstance(made := values[0], Instance)
+            and made.cls.is_open
+        ):
+            unsure = (name for name, field in made.cls.fields.items() if not field.is_fixed)
+            made.fields |= {name: Inert(f"`.{name}` after {what}") for name in unsure}
+            values, is_library = values[1:], True
+        elif machine.is_building and values:
+            is_library = False
+        is_sealed = all(
+            getattr(v, "is_library", False) if type(v) is Inert else is_frozen(v) and not callable(v)
+            for v in values
+        )
+        is_watched = not machine.is_building and (machine.catching or machine.job.function.declared)
+        if not (is_library and is_sealed and machine.job.has_contracts) or is_watched:
+            raise Unsupported(what.removesuffix(","))
+        self.skipped += [] if machine.is_building else [what]
+        return Inert(f"the result of {what}", True)
 
     def by_contract(self, function: Function, given: Mapping[str, Value], is_forced: bool) -> Value:
         return ABSENT

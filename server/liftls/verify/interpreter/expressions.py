@@ -257,7 +257,9 @@ class ExpressionInterpreter(ABC):
     def library_value(self, library: Library) -> Value:
         if library.name in _CONSTANTS:
             return _CONSTANTS[library.name]
-        return Routine(library) if is_modelled(library.name) else self.domain.unknown(f"`{library.name}`")
+        return (
+            Routine(library) if is_modelled(library.name) else self.domain.unknown(f"`{library.name}`", True)
+        )
 
     def _chain(self, node: nodes.Compare, frame: Frame) -> Value:
         match node:

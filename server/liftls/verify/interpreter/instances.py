@@ -31,13 +31,17 @@ class Instance:
     cls: Class
     fields: dict[str, Value]
     serial: int
+    is_copy = False
 
 
 class Inert:
-    """An argument of which nothing is known. It can be passed on and stored, and no more."""
+    """A value of which nothing is known. It can be passed on and stored.
 
-    def __init__(self, why: str) -> None:
-        self.why = why
+    One that `is_library` is a real object of a library, whose attributes are like it. Others are stand-ins.
+    """
+
+    def __init__(self, why: str, is_library: bool = False) -> None:
+        self.why, self.is_library = why, is_library
 
     def refuse(self, *_: object) -> Any:
         raise Unsupported(self.why)
@@ -127,7 +131,9 @@ def is_frozen(value: object, is_only_read: bool = False, seen: frozenset[int] = 
     elif isinstance(value, tuple | frozenset | list | dict | set):
         is_fixed = isinstance(value, tuple | frozenset) or (is_only_read and type(value) is not defaultdict)
     else:
-        return isinstance(value, int | float | str | bytes | range | re.Pattern | Routine | Facility | None)
+        return type(value) is object or isinstance(
+            value, int | float | str | bytes | range | re.Pattern | Routine | Facility | None
+        )
     return is_fixed and all(is_frozen(part, False, seen | {id(value)}) for part in parts_of(value))
 
 
@@ -158,6 +164,7 @@ def deep_copy(job: Job, value: Value, copies: dict[int, Value], is_shallow: bool
             return value
         payload = deep_copy(job, plain(value), {}, is_shallow) if value.cls.base else ABSENT
         copies[id(value)] = made = new_instance(job, value.cls, payload, value.serial)
+        made.is_copy = True
         made.fields = {name: part(field) for name, field in value.fields.items()}
         return made
     if type(value) in (tuple, frozenset, set):
@@ -171,6 +178,8 @@ def deep_copy(job: Job, value: Value, copies: dict[int, Value], is_shallow: bool
         else:
             made.extend(map(part, value))
         return made
-    if isinstance(value, Inert) or is_frozen(value):
+    if isinstance(value, Inert):
+        return value if not value.is_library else Inert(f"a copy of {value.why}")
+    if is_frozen(value):
         return value
     return Inert("a copy of such a value")

@@ -7,7 +7,7 @@ have no effect outside their own values.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from liftls.data.jobs import Class, Condition, Constant, Function, Job
@@ -49,13 +49,14 @@ class Interpreter(CallInterpreter):
         self.calls: list[tuple[nodes.Call, str | None]] = []
         # The top-level statement of the body that is running.
         self.reached: nodes.Stmt | None = None
+        self.on_statement: Callable[[nodes.Stmt, Frame], None] | None = None
         # The precondition that the arguments do not meet.
         self.unmet: Condition | None = None
         self._deepest = deepest
         # The functions that are running, and the objects with a method that is. icontract checks neither again.
         self.running: list[Function] = []
         self._busy: list[Value] = []
-        self._is_building = False
+        self.is_building = False
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -86,6 +87,8 @@ class Interpreter(CallInterpreter):
             if function.is_generator:
                 return self._generator(function, frame)
             for self.reached in function.node.body:
+                if self.on_statement:
+                    self.on_statement(self.reached, frame)
                 if jump := _finished(self.block([self.reached], frame)):
                     return jump.value
         return None
@@ -184,14 +187,14 @@ class Interpreter(CallInterpreter):
     @contextmanager
     def building(self) -> Iterator[None]:
         """A context for the calls that make arguments, which have to meet every precondition."""
-        self._is_building, self.depth = True, 1
+        self.is_building, self.depth = True, 1
         try:
             with self.active():
                 yield
         except (Raised, Violation):
             raise PreconditionFailed from None
         finally:
-            self._is_building, self.depth = False, 0
+            self.is_building, self.depth = False, 0
 
     def enter(self, callee: Routine, given: dict[str, Value], node: nodes.Call | None) -> Value:
         function, domain = callee.target, self.domain
@@ -214,8 +217,10 @@ class Interpreter(CallInterpreter):
             ):
                 return found
             return self._checked(function, given, callee.frame, is_recursive)
-        except Raised as raised:
-            raised.is_direct = False
+        except Stop as stop:
+            stop.within = function
+            if isinstance(stop, Raised):
+                stop.is_direct = False
             raise
         finally:
             self.depth -= 1
@@ -231,7 +236,7 @@ class Interpreter(CallInterpreter):
         self.running.append(function)
         self._busy += [holder] if cls else []
         try:
-            is_strict = self._is_building and self.depth == 2
+            is_strict = self.is_building and self.depth == 2
             for pre in function.preconditions if not is_recursive else ():
                 if (pre.is_enforced or is_strict) and not self.is_true(pre, function, given, closure):
                     raise Violation(function.key.name, pre, "precondition")
@@ -327,8 +332,12 @@ class Interpreter(CallInterpreter):
                 value = machine.value(constant.value, Frame(constant.path, {}))
                 is_fixed = is_frozen(value, constant.is_only_read)
                 memo[wanted] = value if is_fixed else Unreadable(", which other code can change")
+                if constant.starts_as_written and not is_fixed:
+                    memo["initial", constant.value] = value
         if type(found := memo[wanted]) is Unreadable:
-            return self.domain.unknown(what + found.why)
+            return self.domain.changeable(
+                constant, what + found.why, memo.get(("initial", constant.value), ABSENT)
+            )
         return self.domain.adopt(found)
 
     def members_of(self, enum: Class) -> dict[str, Value]:

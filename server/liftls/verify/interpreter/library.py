@@ -40,6 +40,7 @@ _NAMES = frozenset(f"{module}.{name}" for module, names in _FUNCTIONS.items() fo
 # The third-party `regex` means the same by the patterns that `re` takes, but for a few that `limits` refuses.
 _ALIASES |= {f"regex.{name}": f"re.{name}" for name in ("compile", "match", "fullmatch", "search")}
 _TYPES = ("bool", "int", "float", "str", "bytes", "list", "tuple", "dict", "set", "frozenset", "object")
+DATA_TYPES = frozenset(f"builtins.{name}" for name in _TYPES[:-1])
 
 
 def canonical(name: str) -> str:

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Library, Shape
+from liftls.data.jobs import Class, Condition, Constant, ErrorClass, Function, Job, Library, Shape
 from liftls.plain import by_identity
 from liftls.syntax import nodes
 from liftls.verify.linking.linker import error_class
@@ -18,7 +18,7 @@ EXACT = 2**53
 # What stands for no value at all, since `None` is one.
 ABSENT: Any = object()
 # An exception from code that is not known, which any handler may catch.
-ANY_ERROR = ErrorClass(("an exception",))
+ANY_ERROR = ErrorClass(("any exception",))
 
 Value = Any
 # Maps an item of a comprehension to whether it passes the filters, and the resulting element.
@@ -36,6 +36,8 @@ class Stop(Exception):
     """Ends a run early. `at` is the innermost operation of the verified function that was running."""
 
     at: nodes.Node | None = None
+    # The outermost callee that was running.
+    within: Function | None = None
 
 
 class Raised(Stop):
@@ -47,6 +49,8 @@ class Raised(Stop):
         self.is_direct = True
         # Whether a `raise` statement made it.
         self.is_explicit = False
+        # Whether it may be of a subclass.
+        self.is_inexact = False
 
     @property
     def names(self) -> list[str]:
@@ -135,6 +139,9 @@ class Machine(Protocol):
     """What a domain may ask of the interpreter that runs on it."""
 
     job: Job
+    # Whether it is making arguments, and how many `try` and `with` statements are open.
+    is_building: bool
+    catching: int
 
     def call(self, callee: Value, arguments: CallArguments, node: nodes.Call | None = None) -> Value: ...
     def special(self, holder: Value, name: str, *values: Value) -> Value: ...
@@ -195,8 +202,15 @@ class Domain(Protocol):
     def snapshot(self, value: Value) -> Value:
         """A deep copy, for `__old__`."""
 
-    def unknown(self, what: str) -> Value:
+    def unknown(self, what: str, is_library: bool = False) -> Value:
         """Some value, of which nothing is known."""
+
+    def is_unknown(self, value: Value) -> bool: ...
+    def may_be(self) -> bool:
+        """Either answer, for what is not known."""
+
+    def changeable(self, constant: Constant, what: str, initial: Value) -> Value:
+        """A global whose contents may have changed. `initial` is what a new process has, or `ABSENT`."""
 
     def unknown_call(
         self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False

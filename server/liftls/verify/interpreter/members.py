@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import collections.abc
 from typing import NamedTuple
 
 from liftls.data.jobs import Class, Constant, Function, Job
@@ -75,6 +76,8 @@ def _in_library(cls: Class, library: str, name: str) -> Member | None:
             return Generated(cls)
         is_derived = last in ("NamedTuple", "IntEnum", "StrEnum")
         return _in_library(cls, f"builtins.{cls.base}", name) if is_derived else None
+    if home in ("collections.abc", "typing") and (abstract := getattr(collections.abc, last, None)):
+        return Unread() if any(name in vars(ancestor) for ancestor in abstract.__mro__[:-1]) else None
     if home != "builtins" or not isinstance(base := getattr(builtins, last, None), type):
         return Unread(is_foreign=True)
     if not any(name in vars(ancestor) for ancestor in base.__mro__[:-1]):

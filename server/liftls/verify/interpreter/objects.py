@@ -160,6 +160,8 @@ class ObjectInterpreter(ExpressionInterpreter):
                 return Routine(Library("builtins.object.__new__"))
             return self._static(member or Unread(), cls, name)
         owner, member = self._member(receiver, name, parent.after)
+        if name == "__init__" and member == Unread(is_foreign=True):
+            return Routine(Library("super().__init__"), receiver)
         if owner is None or (member is None and name not in ("__init__", "__setattr__", "__eq__")):
             return self.domain.unknown(f"`super().{name}`")
         return (
@@ -284,20 +286,15 @@ class ObjectInterpreter(ExpressionInterpreter):
         return domain.method("", "join", CallArguments([domain.display("tuple", parts)]))
 
     def construct(self, cls: Class, arguments: CallArguments, node: nodes.Call | None = None) -> Value:
-        if (
-            cls.obstacle
-            or cls.is_customised
-            or any(
-                look_up(self.job, cls, name) in (Unread(), Unread(True)) for name in ("__new__", "__init__")
-            )
-        ):
+        maker, initialiser = (look_up(self.job, cls, name) for name in ("__new__", "__init__"))
+        if cls.obstacle or cls.is_customised or maker == Unread() or isinstance(initialiser, Unread):
             given = [*arguments.values, *arguments.named.values()]
             return self.domain.unknown_call(f"`{cls.name}(...)`", given, OPAQUE)
         if cls.is_abstract and any(name in cls.ancestors for name in ABSTRACT_BASES):
             raise Unsupported(f"making an instance of the abstract `{cls.name}`")
         if cls.kind == "enum":
             return self._by_value(cls, arguments)
-        if isinstance(maker := look_up(self.job, cls, "__new__"), Function):
+        if isinstance(maker, Function):
             made = self.call(Routine(maker, Routine(cls)), arguments, node)
             actual = self.domain.class_of(made, lambda other: other)
             if actual is None or cls.key not in actual.ancestors:

@@ -251,11 +251,11 @@ class StatementInterpreter(ObjectInterpreter):
             target = kind.target if type(kind) is Routine else None
             error = target.error if isinstance(target, Class) else target
             if raised.kind is ANY_ERROR:
-                if self.domain.truth(self.domain.unknown("the class of an exception")):
+                if self.domain.may_be():
                     return True
             elif not isinstance(error, ErrorClass):
                 raise Unsupported("a handler for an exception of a library")
-            elif error.names[0] in raised.kind.names:
+            elif error.names[0] in raised.kind.names or (raised.is_inexact and self.domain.may_be()):
                 return True
         return False
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from liftls.data.jobs import Function
+from liftls.data.jobs import Constant, Function
 from liftls.db.queries import Database, FileFact, Query
 from liftls.semantic import inputs
 from liftls.semantic.inputs import MOST_FILES_SEARCHED, definition
@@ -40,6 +40,8 @@ class _Uses(NamedTuple):
     escaping: frozenset[str]
     # The attributes whose items are visibly changed.
     mutated: frozenset[str]
+    # The names and attributes whose values are visibly changed, other than through `self`.
+    edited: frozenset[str]
 
 
 def is_stored(db: Database, path: str, name: str, is_data: bool = True) -> bool:
@@ -48,11 +50,15 @@ def is_stored(db: Database, path: str, name: str, is_data: bool = True) -> bool:
     return found is None or any(name in uses.stored for uses in found)
 
 
-def is_only_read(db: Database, path: str, name: str) -> bool:
-    """Whether each use of a global or an attribute only reads the value."""
+def constant_of(db: Database, path: str, name: str, value: nodes.Expr) -> Constant:
+    """A global or a class's attribute, with what the project's code does to its value."""
+    if isinstance(value, nodes.Constant | nodes.Str):
+        return Constant(path, value)
     found = _uses_of(db, path, [name, f"{name}.", f"{name} as"])
-    is_renamed = inputs.all_files_with(db, (path, f"{name} as"))
-    return found is not None and not is_renamed and not any(name in uses.escaping for uses in found)
+    if found is None or inputs.all_files_with(db, (path, f"{name} as")):
+        return Constant(path, value)
+    is_only_read = not any(name in uses.escaping for uses in found)
+    return Constant(path, value, is_only_read, not any(name in uses.edited for uses in found))
 
 
 def is_mutated(db: Database, path: str, name: str) -> bool:
@@ -107,7 +113,7 @@ def _uses_of(db: Database, path: str, identifiers: Iterable[str]) -> list[_Uses]
 def _in_file(db: Database, path: str) -> _Uses:
     found = [_in_definition(db, key) for key in inputs.keys(db, path)]
     unread = inputs.unread_words(db, path)
-    return _Uses(*(unread.union(*(uses[part] for uses in found)) for part in range(3)))
+    return _Uses(*(unread.union(*(uses[part] for uses in found)) for part in range(4)))
 
 
 @Query
@@ -128,7 +134,8 @@ def _in_definition(db: Database, key: Key) -> _Uses:
     read = {part for node in parts for part in read_by(node, node in called)} | targets
     escaping = [node for node in parts if node not in read or node in changed]
     fields = [holder for holder in map(_holder, changed) if type(holder) is nodes.Attribute]
-    return _Uses(frozenset(stored), _last_names(escaping), _last_names(fields))
+    edited = [h for h in map(_holder, changed) if not (nodes.dotted(h) or "").startswith("self.")]
+    return _Uses(frozenset(stored), _last_names(escaping), _last_names(fields), _last_names(edited))
 
 
 def _holder(node: nodes.Expr) -> nodes.Expr:

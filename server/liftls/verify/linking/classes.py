@@ -18,10 +18,11 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.verify.inherited import ancestors_of, invariants_of
-from liftls.verify.linking.changes import is_mutated, is_only_read, is_stored
+from liftls.verify.linking.changes import constant_of, is_mutated, is_stored
 from liftls.verify.linking.decorators import class_obstacle
 from liftls.verify.linking.fields import CONSTRUCTORS, fields_of, mangled
 from liftls.verify.linking.linker import error_class, library_in_header
+from liftls.verify.linking.writes import writes
 from liftls.verify.shapes.declared import ANYTHING, shape_of
 from liftls.verify.stated import own_conditions
 
@@ -86,6 +87,7 @@ def class_of(db: Database, key: Key) -> Class | None:
     lacks = _lacks_attributes(db, own, methods, fields, base or ("Exception" if errors else "object"))
     invariants = invariants_of(db, key)
     too_many = "a class with this many subclasses" if len(subclasses) > _MOST_SUBCLASSES else ""
+    patched = f"what is assigned to `{key.name}`" if key.name in writes(db, key.path).names else ""
     return Class(
         key=key,
         ancestors=tuple(f"builtins.{_BASES[a]}" if a in _BASES and a not in _ENUMS else a for a in ancestors),
@@ -100,10 +102,10 @@ def class_of(db: Database, key: Key) -> Class | None:
         established=tuple(_established(db, methods, fields)),
         subclasses=() if too_many else tuple(subclasses),
         error=ErrorClass((*(f"{a.path}:{a.name}" for a in own), *_names_of(errors))) if errors else None,
-        is_abstract=_is_abstract(methods, libraries) or (lacks and bool(subclasses)),
+        is_abstract=_is_abstract(methods, libraries) or (lacks and bool(subclasses) and not foreign),
         is_open=bool(foreign) or (lacks and kind != "enum"),
         checks_assignments=any(name == "deal.inv" for name, _ in _decorators(db, own)),
-        obstacle=class_obstacle(db, key) or too_many,
+        obstacle=class_obstacle(db, key) or too_many or patched,
         slots=_slots(db, own, record),
         is_customised=_is_customised(db, own, methods, kind),
         module=locate(key.path).name,
@@ -239,8 +241,7 @@ def _members(db: Database, cls: Key) -> Iterator[tuple[str, Key | Constant | Non
         elif len(bindings) == 1 and not defined and (value := bindings[0][1].value):
             is_certain = bindings[0][1].node in bindings[0][0].scope.body
             is_certain &= not any(free.id in names for free in nodes.free_names(value))
-            is_table = not isinstance(value, nodes.Constant | nodes.Str) and is_only_read(db, cls.path, name)
-            yield mangled(name, cls.name), Constant(cls.path, value, is_table) if is_certain else None
+            yield mangled(name, cls.name), constant_of(db, cls.path, name, value) if is_certain else None
         elif bindings or defined:
             yield mangled(name, cls.name), None
 

@@ -14,7 +14,7 @@ from liftls.semantic import certainty, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Definition, Symbol, definition, members
 from liftls.syntax import nodes
-from liftls.verify.linking.changes import is_only_read
+from liftls.verify.linking.changes import constant_of
 from liftls.verify.linking.rebinding import is_patched, is_rebound
 
 _TYPE_PARAMETERS = re.compile(r"\s*\[.*?\]\s*[(:]", re.DOTALL)
@@ -88,8 +88,7 @@ def _meaning(
         value = here.scope.bindings[last.name][0].value
         if value is None:
             return None
-        is_table = is_settled and not isinstance(value, nodes.Constant | nodes.Str)
-        return Constant(last.path, value, is_table and is_only_read(db, last.path, last.name))
+        return constant_of(db, last.path, last.name, value) if is_settled else Constant(last.path, value)
     if isinstance(here.scope.node, nodes.ClassDef):
         base = _only_base(db, here, here.scope.node)
         parent = _meaning(db, last.path, base, is_settled, (*subclasses, last)) if base else None

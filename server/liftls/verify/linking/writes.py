@@ -141,6 +141,8 @@ def _scan(db: Database, key: Key) -> _Scan:
     outside = header if scope.kind is ScopeKind.FUNCTION else parts
     given_object = {node.func for node in outside if type(node) is nodes.Call and node.args}
     opens_own = any(nodes.dotted(node) in ("vars", "locals") and node not in given_object for node in outside)
+    # A parameter that is named like a module is no use of that module.
+    own = {param.name for param in scope.params} - {n.name for n in parts if type(n) is nodes.Alias}
     texts = (node.value for node in parts if type(node) is nodes.Str and node.value)
     return _Scan(
         imports=frozenset((node.name, node.target) for node in parts if type(node) is nodes.Alias),
@@ -154,6 +156,7 @@ def _scan(db: Database, key: Key) -> _Scan:
             name
             for node in parts
             if node not in bases and node not in called and (name := nodes.dotted(node))
+            if node in header or name.partition(".")[0] not in own
         ),
         bound=frozenset(bound),
         names=frozenset(names),

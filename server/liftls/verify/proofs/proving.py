@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from liftls.data.jobs import OPAQUE, Condition, Function, Job, Shape
 from liftls.data.verdicts import Status, Verdict
+from liftls.syntax import nodes
 from liftls.verify.interpreter.machine import Unsupported
 from liftls.verify.proofs import wording
 from liftls.verify.proofs.mending import mend
@@ -28,6 +29,7 @@ _EFFORT = 1_800_000
 _FIRST, _MORE, _EXTREME, _OF_CALLEE = (300, 10_000), (2000, 20_000), (200, 4000), (150, 3000)
 _BOUNDS = (3, 40)
 _MOST_MENDS = 2
+_MANY_BRANCHES = 6
 _OF_EXAMPLES = 4000
 _EXHAUSTIVE, _ALL_TRIALS = 26_000, 26_000
 # The assumptions that a trial can show to be false.
@@ -40,6 +42,8 @@ class _Attempt(NamedTuple):
     bound: int | None = None
     infers: bool = False
     prefers_contracts: bool = False
+    skipped: frozenset[Function] = frozenset()
+    merges: bool = False
 
 
 def verdicts(trials: Trials) -> tuple[Verdict, ...]:
@@ -73,6 +77,8 @@ class Prover:
         function, trials = self._job.function, self._trials
         self._rule_out_unreadable()
         self._refute(trials.sample(*_FIRST))
+        # An exception counts for guessed types only once some call has worked.
+        self._refute([trial for trial in trials.done if trial.stop and trial.is_valid][:20])
         self.prove()
         self._try_every_call()
         self._test_assumptions()
@@ -103,12 +109,14 @@ class Prover:
         for trial in trials.exhaust(_EXHAUSTIVE) if held else ():
             if trial is None or trial.has_read_order or isinstance(trial.stop, Unsupported):
                 return
+            if trial.skipped or trial.has_read_globals:
+                return
             self._refute([trial])
             count += trial.is_valid
             if trials.is_undeclared(trial.stop) or not (held := [c for c in held if c in self._open]):
                 return
             if not trial.stop:
-                held = [clause for clause in held if trials.meets(clause, trial.after, trial.result) is True]
+                held = [clause for clause in held if trials.always_meets(trial, clause)]
         for clause in held if count else ():
             self._settle(
                 clause, "proved", f"it holds for each of the {count:,} calls that meet the preconditions"
@@ -127,12 +135,20 @@ class Prover:
     def _attempts(self) -> Iterator[tuple[_Attempt, list[Exploration]]]:
         """The ways to try, with the fewest assumptions first. Each comes with a list for its outcome."""
         attempt, last = _Attempt(), list[Exploration]()
+        if (
+            sum(isinstance(statement, nodes.If) for statement in self._job.function.node.body)
+            >= _MANY_BRANCHES
+        ):
+            yield attempt._replace(merges=True), last
         yield attempt, last
         if any(param.is_guessed and param.inferred != OPAQUE for param in self._job.parameters):
             yield (attempt := attempt._replace(infers=True)), last
         inlined = last[-1]
         if any(self._trusts(callee) for callee in sorted(inlined.inlined, key=lambda callee: callee.key)):
             yield attempt._replace(prefers_contracts=True), last
+        stops = (stop for stop, _ in inlined.stops if isinstance(stop, Unsupported))
+        if blamed := frozenset(stop.within for stop in stops if stop.within) - {self._job.function}:
+            yield attempt._replace(skipped=blamed), last
         is_repeated = (
             inlined.has_invariants or "induction" in inlined.granted or "contracts" in inlined.granted
         )
@@ -224,8 +240,11 @@ class Prover:
             # An induction may assume what has been proved, and the clauses that it goes on to prove.
             proved = [clause for clause, verdict in self._found.items() if verdict.status == "proved"]
             hypotheses = None if attempt.bound else (*proved, *goals)
-            contracts = Contracts(hypotheses, self._result(), self._trusts, attempt.prefers_contracts)
-            share = _EFFORT // 5 if attempt.bound == _BOUNDS[-1] > _BOUNDS[0] else _EFFORT // 2
+            contracts = Contracts(
+                hypotheses, self._result(), self._trusts, attempt.prefers_contracts, attempt.skipped
+            )
+            is_long_shot = attempt.merges or attempt.bound == _BOUNDS[-1] > _BOUNDS[0]
+            share = _EFFORT // (4 if is_long_shot else 2)
             solver = Solver(allowance := min(self._effort, share))
             found = Explorer(
                 self._job,
@@ -237,14 +256,14 @@ class Prover:
                 contracts,
                 attempt.infers,
                 True,
+                attempt.merges,
             ).explore()
             self._effort -= allowance - solver.allowance
             self._refute(trials.add_examples(found.examples, _OF_EXAMPLES))
             doubts = {goal: wording.doubt(trials, found, number) for number, goal in enumerate(goals)}
             for clause, doubt in doubts.items():
-                if doubt and (
-                    clause not in self._doubts or (attempt.infers and attempt[::2] == (None, False))
-                ):
+                # The reason comes from the most exact attempt.
+                if doubt and (clause not in self._doubts or attempt._replace(infers=False) == _Attempt()):
                     self._doubts[clause] = doubt
             left = [goal for goal in goals if not doubts[goal] and goal in self._open]
             if "induction" not in found.granted or len(left) in (0, len(goals)):

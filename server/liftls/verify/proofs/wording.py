@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from liftls.data.jobs import Condition, Job
 from liftls.data.verdicts import Example
 from liftls.syntax import nodes
 from liftls.verify.interpreter.instances import Instance
 from liftls.verify.interpreter.machine import Raised, Stop, Unsupported, Violation
-from liftls.verify.symbolic.exploring import Exploration, Witness
 from liftls.verify.trials.recipes import State
 from liftls.verify.trials.running import Trial, Trials
 from liftls.verify.trials.spelling import Speller
+
+if TYPE_CHECKING:  # It loads z3.
+    from liftls.verify.symbolic.exploring import Exploration, Witness
 
 
 class Doubt(NamedTuple):
@@ -37,7 +39,7 @@ _ASSUMPTIONS = {
     "made": "each {} still meets the preconditions of its constructor",
     "returns": "{} raises nothing that escapes",
     "declared": "{} returns its declared type",
-    "operations": "operators on {} raise nothing that escapes, and change nothing",
+    "operations": "operators on {} are pure, raise nothing that escapes, and compare as usual",
     "finite": "{} is finite, and iterating over it changes nothing",
     "plain": "no base class or subclass intercepts {}",
     "fixed": "code that is not followed leaves {} alone",
@@ -53,6 +55,10 @@ def _listed(names: list[str], word: str) -> str:
 def assumptions(found: Exploration) -> tuple[str, ...]:
     def phrases(kind: str) -> Iterator[str]:
         subjects = list(found.granted[kind])
+        if kind == "operations":  # What comes of a value is covered with it.
+            subjects = [
+                text for text in subjects if not any(text.endswith(f" {other}") for other in subjects)
+            ]
         if kind in ("operations", "plain", "inferred", "fixed"):
             subjects = [_listed(subjects, "or" if kind == "plain" else "and")]
         return map(_ASSUMPTIONS[kind].format, subjects)
@@ -87,6 +93,10 @@ def failure(stop: Stop) -> str:
 
 def outcome(trials: Trials, trial: Trial, clause: Condition) -> str:
     """What a failing call does."""
+    return _outcome(trials, trial, clause) + (f", unless {trial.skipped[0]} raises" if trial.skipped else "")
+
+
+def _outcome(trials: Trials, trial: Trial, clause: Condition) -> str:
     if isinstance(stop := trials.failure(trial, clause), Stop):
         return failure(stop) + ("" if trial.stop else " in the clause itself")
     assert clause.node

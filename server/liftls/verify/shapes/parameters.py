@@ -136,6 +136,13 @@ def _examples(ctx: FunctionContext, param: nodes.Param) -> Shape:
     if found:
         return union([*found, *([NONE] if nodes.is_none(param.default) else [])])
     guess = _guess(ctx, param)
+    methods = {user.name for user in _users(ctx, param) if isinstance(user, nodes.Attribute)}
+    keys = [user.index for user in _users(ctx, param) if isinstance(user, nodes.Subscript)]
+    is_keyed = any(isinstance(key, nodes.Str) for key in keys) or methods & {"get", "items", "keys", "values"}
+    if is_keyed and all(hasattr(dict, name) for name in methods):
+        return Shape("dict", (_STR, _STR))
+    if guess == Shape("list", (_INT,)):
+        return Shape("union", (guess, Shape("list", (_STR,)), _STR))
     if _FLOAT in members_of(guess):  # Nothing suggests a number.
         return Shape("union", (_INT, _STR, *([NONE] if NONE in members_of(guess) else [])))
     return guess

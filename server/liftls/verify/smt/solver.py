@@ -128,7 +128,7 @@ class Solver:
         for kind in (z3.SimpleSolver, z3.Solver)[: 1 + (depth == "search")] if len(script) < _LONGEST else ():
             solver = kind(ctx=self._context)
             if depth == "match":
-                solver.set(mbqi=False, relevancy=0)
+                solver.set(mbqi=False)
             solver.from_string(heading + script)
             if not (found := self._ask(solver, heading, depth)).is_open:
                 return found

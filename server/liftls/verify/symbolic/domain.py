@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Library, Shape
+from liftls.data.jobs import Class, Condition, Constant, ErrorClass, Function, Job, Library, Shape
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
 from liftls.verify.effects import effects_of
@@ -16,6 +16,7 @@ from liftls.verify.interpreter.concrete import COMPARISONS, Concrete
 from liftls.verify.interpreter.facilities import Facility
 from liftls.verify.interpreter.instances import Instance
 from liftls.verify.interpreter.interpreter import Interpreter
+from liftls.verify.interpreter.library import DATA_TYPES
 from liftls.verify.interpreter.machine import (
     ABSENT,
     CallArguments,
@@ -46,6 +47,7 @@ from liftls.verify.symbolic.objects import Objects
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.rows import changed_rows, row_of
 from liftls.verify.symbolic.values import (
+    NONE_ADDRESS,
     Box,
     Int,
     Number,
@@ -81,13 +83,15 @@ class Unrolled(Unsupported):
 class Contracts(NamedTuple):
     """Which contracts stand in for calls: `hypotheses` for the function's own, and those of the `trusted`.
 
-    With `prefers`, a trusted callee is never inlined. `result` is the shape that the function returns.
+    With `prefers`, a trusted callee is never inlined, and nor are the `skipped` in any case.
+    `result` is the shape that the function returns.
     """
 
     hypotheses: tuple[Condition, ...] | None = None
     result: Shape = Shape("opaque")
     trusts: Callable[[Function], bool] = lambda function: False
     prefers: bool = False
+    skipped: frozenset[Function] = frozenset()
 
 
 class Symbolic:
@@ -111,13 +115,16 @@ class Symbolic:
         return bool(value) if is_plain(value) else self.path.branch(self._objects.truth(value))
 
     def adopt(self, constant: object) -> Value:
-        if isinstance(constant, Instance):
-            is_member = constant.cls.kind == "enum"
-            return (
-                self._heap.member(constant.cls, constant.fields["name"])
-                if is_member
-                else self.unknown(f"a constant `{constant.cls.name}`")
-            )
+        if isinstance(constant, Instance) and constant.cls.kind == "enum":
+            return self._heap.member(constant.cls, constant.fields["name"])
+        if isinstance(constant, Instance) or type(constant) is object:
+            # It is one of the job's constants, which stay alive, and are numbered as they are met.
+            numbers = self._job.memo.setdefault("constants", {})
+            number = numbers.setdefault(id(constant), (len(numbers), constant))[0]
+            with self.path.depending_on([], f"constant {number}"):
+                found = self.unknown(f"a constant `{type(constant).__name__}`")
+            self.path.assume(~found.address.eq(NONE_ADDRESS))
+            return found
         if type(constant) in (tuple, list, frozenset, set, dict):
             assert isinstance(constant, Iterable)
             items = sorted(constant, key=repr) if isinstance(constant, frozenset | set) else constant
@@ -150,6 +157,8 @@ class Symbolic:
     def binary(self, op: str, left: Value, right: Value, in_place: bool = False) -> Value:
         if is_plain(left) and is_plain(right):
             return Concrete().binary(op, left, right)
+        if op == "%" and isinstance(left, str) and isinstance(right, Opaque) and left.count("%") == 1:
+            return strings.interpolated(self.path, left.replace("%d", "%s"), right)
         if isinstance(left, _OBJECTS) or isinstance(right, _OBJECTS):
             return self._objects.binary(op, left, right, in_place)
         a, b = lifted(left), lifted(right)
@@ -218,6 +227,10 @@ class Symbolic:
             return term(value is None)
         if isinstance(value, Box) and isinstance(other, Box):
             return self._heap.identical(value, other)
+        if value is other and isinstance(value, Number | Seq):
+            return TRUE
+        if all(isinstance(side, Int) and side.is_bool is TRUE for side in (value, other)):
+            return value.value.eq(other.value)  # type: ignore[no-any-return]
         if isinstance(other, bool) and isinstance(number := lifted(value), Int | Seq):
             return number.is_bool & number.value.eq(int(other)) if isinstance(number, Int) else FALSE
         raise Unsupported("`is` between such values")
@@ -238,7 +251,7 @@ class Symbolic:
         if isinstance(items, Seq) and items.kind == "dict" and type(index) is not slice:
             return tables.value_of(path, holder, index)
         if isinstance(holder, Opaque):
-            return self._objects.operation(holder, *bounds)
+            return self._objects.operation(holder, *bounds, name=f"[{len(bounds)}]")
         if type(index) is slice:
             if not isinstance(items, Seq) or items.kind not in sequences.INDEXED or items.kind == "deque":
                 raise Unsupported("a slice of such a value")
@@ -392,6 +405,8 @@ class Symbolic:
     def call(self, name: str, arguments: CallArguments) -> Value:
         path, values = self.path, arguments.values
         match name, *values:
+            case ("object",):
+                return self.unknown("a new `object`", True)
             case "bool", value:
                 return boolean(self._objects.truth(value))
             case "is_plain_type", value:
@@ -457,7 +472,7 @@ class Symbolic:
 
     def attribute(self, holder: Value, name: str) -> Value:
         if isinstance(holder, Opaque):
-            return self._objects.operation(holder)
+            return self._objects.operation(holder, name=f".{name}")
         if holder is None and not name.startswith("_"):
             raise Raised(AttributeError)
         if type(holder) is slice and name in ("start", "stop", "step"):
@@ -572,6 +587,8 @@ class Symbolic:
                 tests = {value.kind: TRUE} | {
                     name: TRUE for name, kinds in _ABSTRACT.items() if value.kind in kinds
                 }
+            case Routine() if all(name in DATA_TYPES for name in names):
+                return False
             case None | slice():
                 tests = {"types.NoneType" if value is None else "slice": TRUE}
             case _:
@@ -619,10 +636,23 @@ class Symbolic:
         past = self._heap.now()
         return [aged(item, past) for item in value]
 
-    def unknown(self, what: str) -> Value:
+    def unknown(self, what: str, is_library: bool = False) -> Value:
         if not self._job.has_contracts:
             raise Unsupported(what)
-        return Opaque(self.path.fresh("Int"), what.partition(",")[0], _is_from_library(self._job, what))
+        return Opaque(self.path.fresh("Int"), what.partition(",")[0], is_library)
+
+    def is_unknown(self, value: Value) -> bool:
+        return isinstance(value, Opaque)
+
+    def may_be(self) -> bool:
+        return self.path.branch(self.path.fresh("Bool"))
+
+    def changeable(self, constant: Constant, what: str, initial: Value) -> Value:
+        with self.path.depending_on([], f"{constant.path} {what}"):
+            found = self.unknown(what)
+        if isinstance(constant.value, nodes.Display | nodes.Dict) or initial is not ABSENT:
+            self.path.assume(~found.address.eq(NONE_ADDRESS))
+        return found
 
     def unknown_call(
         self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False
@@ -636,7 +666,14 @@ class Symbolic:
         contracts, is_root = self._contracts, function is self._job.function
         promises = tuple(clause for clause in function.postconditions if clause.node)
         can_stand_in = not (function.is_generator or function.is_constructor or function.name == "__new__")
-        if not (is_forced or function.is_abstract):
+        if (
+            function in contracts.skipped
+            and function.is_generator
+            and not any(effects_of(self._job, function))
+        ):
+            self.path.grant("returns", f"`{function.key.name}`")
+            return self.unknown(f"the result of `{function.key.name}`")
+        if not (is_forced or function.is_abstract or (can_stand_in and function in contracts.skipped)):
             has_contract = can_stand_in and any(not clause.is_invariant for clause in promises)
             if not (has_contract and contracts.prefers and contracts.trusts(function)):
                 self.inlined |= {function} if has_contract else set()
@@ -712,6 +749,7 @@ class Symbolic:
         if self._generators and isinstance(loop, nodes.While):
             raise Unsupported("`while` in a generator")
         source = self._source(source)
+        self._objects.move_on()
         read = containers.sources([source])
         items = containers.iterated(self.path, source) if isinstance(loop, nodes.For) else None
         is_short = items is not None and items.known is not None and len(items.known) <= self.bound
@@ -734,22 +772,3 @@ class Symbolic:
 
 def _are_plain(arguments: CallArguments) -> bool:
     return not arguments.key and all(map(is_plain, (*arguments.values, *arguments.named.values())))
-
-
-def _is_from_library(job: Job, what: str) -> bool:
-    """Whether a global is a library's own, or a logger or the like that one has made from plain arguments."""
-    name = what.split("`")[1] if "`" in what else ""
-    for (path, known), meaning in job.meanings.items():
-        if isinstance(meaning, Library) and meaning.name == name:
-            return True
-        if known == name and isinstance(call := getattr(meaning, "value", None), nodes.Call):
-            called = job.meanings.get((path, nodes.dotted(call.func) or ""))
-            are_plain = all(
-                isinstance(a.value, nodes.Str | nodes.Constant) or nodes.dotted(a.value) == "__name__"
-                for a in call.args
-            )
-            is_foreign = isinstance(called, Library) and not called.name.startswith(
-                ("builtins.", "collections.")
-            )
-            return are_plain and is_foreign
-    return False

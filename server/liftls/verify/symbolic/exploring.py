@@ -11,7 +11,14 @@ from typing import NamedTuple
 from liftls.data.jobs import OPAQUE, Condition, Function, Job, Shape
 from liftls.syntax import nodes
 from liftls.verify.inherited import keeps_invariants
-from liftls.verify.interpreter.machine import PreconditionFailed, Stop, Unreadable, Unsupported, Value
+from liftls.verify.interpreter.machine import (
+    ANY_ERROR,
+    PreconditionFailed,
+    Stop,
+    Unreadable,
+    Unsupported,
+    Value,
+)
 from liftls.verify.smt.solver import CheckResult, OutOfEffort, Solver
 from liftls.verify.smt.terms import TRUE, Term
 from liftls.verify.symbolic.domain import Contracts, Symbolic
@@ -19,6 +26,7 @@ from liftls.verify.symbolic.examples import ExampleReader
 from liftls.verify.symbolic.heap import described
 from liftls.verify.symbolic.invariants import InvariantGuesser
 from liftls.verify.symbolic.loops import IterationDone, LoopSummariser, Refinements, Restart
+from liftls.verify.symbolic.merging import Merger
 from liftls.verify.symbolic.modular import fits
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import Box
@@ -55,6 +63,7 @@ class Exploration:
     # The callees that were inlined, though they have a contract.
     inlined: set[Function] = field(default_factory=set)
     granted: dict[str, dict[str, None]] = field(default_factory=dict)
+    states: set[object] = field(default_factory=set)
     may_be_entered: bool = False
     has_invariants: bool = False
     # Whether some path returns a value that is not of the shape which the induction assumes.
@@ -66,7 +75,7 @@ class Explorer:
     """Explores a job's paths. Loops are unrolled up to `bound` times, or with None get invariants.
 
     With `infers`, a parameter that has no annotation is of its inferred type, and otherwise of any.
-    It ends early once each goal is in doubt, if it `gives_up`.
+    It ends early once each goal is in doubt, if it `gives_up`. If it `merges`, it is coarser and quicker.
     """
 
     job: Job
@@ -78,6 +87,7 @@ class Explorer:
     contracts: Contracts = field(default_factory=Contracts)
     infers: bool = True
     gives_up: bool = False
+    merges: bool = False
 
     def explore(self) -> Exploration:
         refinements = Refinements()
@@ -127,6 +137,7 @@ class Explorer:
         passed = dict(arguments)
         before = {name: value.items if isinstance(value, Box) else value for name, value in arguments.items()}
         summariser = LoopSummariser(path, refinements, InvariantGuesser(path, machine, arguments, self.goals))
+        machine.on_statement = Merger(path, arguments, found.states) if self.merges else None
         domain.summarise = None if self.bound else summariser
 
         def is_possible(about: Stop | int | None, extra: Term = TRUE) -> bool:
@@ -147,7 +158,8 @@ class Explorer:
         except PreconditionFailed:
             return
         except Stop as stop:
-            if is_possible(stop):
+            # That unknown code raises nothing which escapes is among the assumptions.
+            if getattr(stop, "kind", None) is not ANY_ERROR and is_possible(stop):
                 found.stops.append((stop.with_traceback(None), machine.reached))
         except IterationDone:
             pass

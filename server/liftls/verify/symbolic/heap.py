@@ -80,6 +80,8 @@ class Heap:
         self.origins: dict[Box, Origin] = {}
         self._changed: list[Box] = []
         self._cache: dict[tuple[str, str, int], Box] = {}
+        # Each reading of a field gives the same object.
+        self._scalars: dict[tuple[str, str, int, Shape], Value] = {}
         # The fields on entry that were read, by the text of the address and by name.
         self.seen: dict[str, dict[str, Value]] = {}
         # The pairs of containers that this path takes to be the same.
@@ -285,7 +287,9 @@ class Heap:
         is_cached = name != PAYLOAD and name not in cls.fields
         if is_cached and not path.branch(path.shared(f"cached_{digest(name)}_{epoch}", "Bool", ref.address)):
             return ABSENT
-        why = f"`{cls.name}`" if name == PAYLOAD else f"`{cls.name}.{name}`"
+        owners = [self._job.classes.get(key) for key in cls.ancestors if isinstance(key, Key)]
+        home = next((owner for owner in reversed(owners) if owner and owner.fields.get(name) == field), cls)
+        why = f"`{cls.name}`" if name == PAYLOAD else f"`{home.name}.{name}`"
         if cls.kind == "tuple" and name != PAYLOAD:
             position = [item.name for item in cls.record].index(name)
             return self.read(ref, cls, PAYLOAD).known[position]
@@ -306,6 +310,8 @@ class Heap:
             (ref.address.text, name, epoch),
         )
         found = self._boxed(value, shape, origin, wanted, ref.past)
+        if not (isinstance(found, Box) or path.is_quantified or shape.kind == "union" or shape.parts):
+            found = self._scalars.setdefault((*wanted, shape), found)
         return aged(found, ref.past) if ref.past else found
 
     def now(self) -> Past:
@@ -390,6 +396,7 @@ class Heap:
                 path.assume(box.items.length.eq(other.items.length))
                 found.append(other)
                 self.linked.append((box, other))
+        self.objects.move_on()
         self._changed += [changed for changed in (box, *found) if changed not in self._changed]
         self.clock.items = replace(self.clock.items)
         return found
@@ -416,6 +423,7 @@ class Heap:
             watch(write)
         self.expose([value])
         path.writes += (write,)
+        self.objects.move_on()
         self.clock.items = replace(self.clock.items)
 
     def export(self, values: Iterable[Value]) -> None:
@@ -434,6 +442,13 @@ class Heap:
         """Called before some fields are taken to be of their types again."""
         if wrong := [name for name in sorted(self.misfits) if {name, EVERY_FIELD} & {*names}]:
             raise Unsupported(f"a value in `.{wrong[0]}` that is not of its type")
+
+    def has_hidden_state(self) -> bool:
+        """Whether the variables and the assignments of fields are not all that later code depends on."""
+        is_open = (
+            self._closures or self._has_strangers or self.objects.has_lent or self._returned or self._copied
+        )
+        return bool(is_open or self._changed or self.misfits)
 
     def changed_objects(self) -> list[Ref]:
         """Those whose fields or containers this path has changed."""

@@ -19,7 +19,7 @@ from liftls.verify.symbolic import sequences, unknowns
 from liftls.verify.symbolic.heap import PAYLOAD, Write
 from liftls.verify.symbolic.invariants import InvariantGuesser, LoopHead
 from liftls.verify.symbolic.paths import Change, Path
-from liftls.verify.symbolic.values import Box, Ref, Seq, listed
+from liftls.verify.symbolic.values import Box, Int, Ref, Seq, listed
 
 Loop = nodes.For | nodes.While
 
@@ -31,7 +31,7 @@ class Restart(Exception):
 
 
 class IterationDone(Exception):
-    """The path is back at the head of a loop, where the invariant covers the later iterations."""
+    """The path has come where another covers the rest, such as back to the head of a loop."""
 
 
 @dataclass
@@ -114,7 +114,12 @@ class LoopSummariser:
         path.watchers.append(watch)
         exposed = [box in path.heap.origins for box in mutated.values()]
         try:
-            yield sequences.at(path, Seq(items.kind, items.length, items.get), done) if items else None
+            item = sequences.at(path, Seq(items.kind, items.length, items.get), done) if items else None
+            if isinstance(
+                item, Int
+            ):  # The solver instantiates a quantifier only for terms that some fact has.
+                path.assume(path.shared("is_met", "Bool", item.value))
+            yield item
         finally:
             path.watchers.remove(watch)
         if exposed != [box in path.heap.origins for box in mutated.values()]:

@@ -11,7 +11,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT, only_raises
 from liftls.verify.effects import called_by, effects_of
 from liftls.verify.interpreter.facilities import Facility
-from liftls.verify.interpreter.machine import ANY_ERROR, Frame, Raised, Unsupported, Value, Violation
+from liftls.verify.interpreter.machine import Frame, Raised, Unsupported, Value, Violation
 from liftls.verify.interpreter.members import instances_of, is_factory
 from liftls.verify.linking.linker import error_class
 from liftls.verify.smt.terms import TRUE
@@ -28,7 +28,7 @@ def call_by_contract(
     """`promises` are the postconditions to assume, and `result` the shape of what it returns."""
     heap, machine, name = path.heap, path.heap.machine, f"`{function.key.name}`"
     is_root = function is machine.job.function
-    for param in function.parameters:
+    for param in function.parameters if promises else ():
         shape = param.inferred if param.is_guessed else param.shape
         if not fits(path, given[param.name], shape, is_strict=is_root):
             raise Unsupported(f"a call of {name} whose `{param.name}` may not fit its annotation")
@@ -40,14 +40,16 @@ def call_by_contract(
                 raise Violation(
                     function.key.name, clause, "invariant" if clause.is_invariant else "precondition"
                 )
-        _check_objects(path, function, given)
+        if promises:
+            _check_objects(path, function, given)
         _run_guards(path, function, given)
         old = machine.on_entry(function, given)
         _change(path, function, given)
         for kind in _raised_later(path, function):
             if path.branch(path.fresh("Bool")):
-                # It may be of a subclass, which another handler catches.
-                raise Raised(ANY_ERROR if machine.catching else kind, f"{name} says that it raises it")
+                raised = Raised(kind, f"{name} says that it raises it")
+                raised.is_inexact = True
+                raise raised
         value = heap.from_outside(_or_none(function, result), f"the result of {name}", False, not is_root)
         for clause in promises:
             path.suppose(partial(machine.is_true, clause, function, {**given, **old, RESULT: value}))

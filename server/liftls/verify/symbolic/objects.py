@@ -1,6 +1,6 @@
 """Python's operators on symbolic objects, and on values of which nothing is known.
 
-An operator on an unknown value gives another, and is taken neither to raise nor to change anything. A call of
+An operator on an unknown value gives another, and is taken to be pure and not to raise. A call of
 unknown code may change all that it can reach. Within a `try`, either may raise any exception.
 """
 
@@ -21,7 +21,7 @@ from liftls.verify.interpreter.machine import (
 )
 from liftls.verify.interpreter.members import Unread, look_up
 from liftls.verify.linking.changes import MUTATING_METHODS
-from liftls.verify.smt.terms import FALSE, TRUE, Term, term
+from liftls.verify.smt.terms import FALSE, TRUE, Sort, Term, term
 from liftls.verify.symbolic import sequences, unknowns
 from liftls.verify.symbolic.heap import EVERY_FIELD, PAYLOAD, reachable
 from liftls.verify.symbolic.paths import Path
@@ -37,6 +37,7 @@ from liftls.verify.symbolic.values import (
     is_plain,
     lifted,
     sample,
+    signature,
 )
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -52,25 +53,48 @@ class Objects:
     def __init__(self, path: Path) -> None:
         self._path, self._heap = path, path.heap
         # Whether a library has been given something that it may hand back or change later.
-        self._has_lent = False
+        self.has_lent = False
+        self.era = 0
 
     def may_raise(self) -> None:
         if self._heap.machine.catching and self._path.branch(self._path.fresh("Bool")):
             raise Raised(ANY_ERROR)
 
-    def operation(self, *operands: Value) -> Opaque:
-        """The result of an operator or a built-in function, one of whose operands is not known."""
+    def move_on(self) -> None:
+        """Note that something may have changed, so that an operation need not give what it gave before."""
+        self.era += 1
+
+    def operation(self, *operands: Value, name: str = "") -> Opaque:
+        """The result of an operator or a built-in function, one of whose operands is not known.
+
+        One with a `name` gives the same again for the same operands, until something changes.
+        """
         first = next(operand for operand in operands if isinstance(operand, Opaque))
         self._path.grant("operations", first.why)
         self.may_raise()
         is_library = all(getattr(operand, "is_library", is_plain(operand)) for operand in operands)
-        return Opaque(self._path.fresh("Int"), first.why, is_library)
+        return Opaque(self._result("Int", name, operands), first.why, is_library)
+
+    def _result(self, sort: Sort, name: str, operands: Sequence[Value]) -> Term:
+        is_flat = all(
+            is_plain(v) or isinstance(v, Opaque | Ref | Int) or getattr(v, "identity", None) is not None
+            for v in operands
+        )
+        if not (name and is_flat) or any(getattr(v, "why", "").startswith("the old") for v in operands):
+            return self._path.fresh(sort)
+        with self._path.determined_by(name, str(self.era), *map(signature, operands)):
+            return self._path.fresh(sort)
+
+    def _test(self, name: str, *operands: Value) -> Term:
+        self.operation(*operands)
+        return self._result("Bool", name, operands)
 
     def unknown_call(self, what: str, values: Sequence[Value], result: Shape, is_library: bool) -> Value:
         path, heap = self._path, self._heap
         path.grant("returns", what)
-        self._has_lent |= not all(map(_is_inert, values))
-        is_harmless = is_library and not self._has_lent
+        self.move_on()
+        self.has_lent |= not all(map(_is_inert, values))
+        is_harmless = is_library and not self.has_lent
         if not is_harmless:
             heap.expose(values)
             self.forget_all(what)
@@ -88,7 +112,7 @@ class Objects:
         if name == "__enter__":
             self._path.grant("other", f"{holder.why} swallows no exception")
         if name in _READING_METHODS and not any(isinstance(value, Routine) for value in values):
-            return self.operation(holder, *values)
+            return self.operation(holder, *values, name=f"{name}()")
         what = holder.why if name == "__call__" else f"`{name}` on {holder.why}"
         return self.unknown_call(what, [holder, *values], OPAQUE, holder.is_library)
 
@@ -111,8 +135,9 @@ class Objects:
             first = found if isinstance(found, Opaque) else Opaque(term(0), f"`__{name}__`")
         if name not in _RESULTS:
             return ABSENT
-        self.operation(first)
-        found = unknowns.unknown(path, Shape(_RESULTS[name]))
+        result = self.operation(first, name=name if not rest else "")
+        with path.depending_on([result.address], name):
+            found = unknowns.unknown(path, Shape(_RESULTS[name]))
         if name in ("len", "ord"):
             path.assume(found.value >= 0)
         return found
@@ -133,8 +158,7 @@ class Objects:
 
     def truth(self, value: Value) -> Term:
         if isinstance(value, Opaque):
-            self.operation(value)
-            return self._path.fresh("Bool") & ~value.address.eq(NONE_ADDRESS)
+            return self._test("bool", value) & ~value.address.eq(NONE_ADDRESS)
         if not isinstance(value, Ref):
             return sequences.truth_of(value)
         machine = self._heap.machine
@@ -201,7 +225,7 @@ class Objects:
                 return self.unknown_call(
                     f"`{op}=` on {getattr(left, 'why', 'an object')}", [left, right], OPAQUE, False
                 )
-            return self.operation(left, right)
+            return self.operation(left, right, name=op)
         if in_place and isinstance(left, Ref):
             found = self._heap.machine.special(left, f"__i{name}__", right)
             if found is not ABSENT and found is not NotImplemented:
@@ -215,7 +239,7 @@ class Objects:
 
     def ordered(self, op: str, left: Value, right: Value) -> Value:
         if isinstance(left, Opaque) or isinstance(right, Opaque):
-            return self.operation(left, right)
+            return boolean(self._test(op, left, right))
         found = self._either_way(f"__{COMPARISONS[op]}__", f"__{COMPARISONS[_MIRRORED[op]]}__", left, right)
         if found is ABSENT and not (isinstance(left, Ref) or isinstance(right, Ref)):
             raise Unsupported("the order of such values")
@@ -228,7 +252,22 @@ class Objects:
     def compared(self, op: str, left: Value, right: Value) -> Value:
         """`==` or `!=`."""
         if isinstance(left, Opaque) or isinstance(right, Opaque):
-            return self.operation(left, right)
+            is_equal = self._test("==", left, right)
+            if constants := [side for side in (left, right) if type(side) in (str, int)]:
+                # It equals at most one of them.
+                numbers = self._heap.machine.job.memo.setdefault("compared", {})
+                own = self._result(
+                    "Int", "constant", [side for side in (left, right) if isinstance(side, Opaque)]
+                )
+                is_equal = own.eq(numbers.setdefault(constants[0], len(numbers)))
+            if (
+                isinstance(left, Opaque)
+                and isinstance(right, Opaque)
+                and (left.address.text, left.why) == (right.address.text, right.why)
+            ):
+                self._path.grant("other", f"{left.why} equals itself, as NaN does not")
+                is_equal = TRUE
+            return boolean(is_equal if op == "==" else ~is_equal)
         if op == "!=" and (found := self._either_way("__ne__", "__ne__", left, right)) is not ABSENT:
             return found
         if (found := self._either_way("__eq__", "__eq__", left, right)) is ABSENT:
@@ -299,6 +338,7 @@ class Objects:
                 self.operation(value)
             else:
                 self._path.grant("finite", value.why)
+            self.move_on()
             shape = Shape("tuple", (value.item or OPAQUE,))
             return self._heap.from_outside(shape, value.why, False)
         found = self._heap.machine.special(value, "__iter__")
@@ -310,8 +350,7 @@ class Objects:
 
     def contains(self, holder: Ref | Opaque, item: Value) -> Term:
         if isinstance(holder, Opaque):
-            self.operation(holder, item)
-            return self._path.fresh("Bool")
+            return self._test("in", holder, item)
         if (found := self._heap.machine.special(holder, "__contains__", item)) is not ABSENT:
             return self.truth(found)
         if self._has_payload(holder):

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from liftls.data.hole import digest
-from liftls.verify.interpreter.machine import Raised, Stop, Unsupported
+from liftls.verify.interpreter.machine import ANY_ERROR, Raised, Stop, Unsupported
 from liftls.verify.smt.solver import CheckResult, Depth, Solver
 from liftls.verify.smt.terms import TRUE, Sort, Term, all_of, any_of, for_all, term
 
@@ -90,6 +90,19 @@ class Path:
     @property
     def is_quantified(self) -> bool:
         return bool(self._names.variables)
+
+    @property
+    def is_replaying(self) -> bool:
+        return len(self._choices.taken) < len(self._choices.script)
+
+    def mark(self) -> tuple[int, int, str]:
+        """What `go_back_to` takes. Two paths have the same mark only if they have made the same choices."""
+        return len(self._facts), len(self._universals), str(self._choices.taken)
+
+    def go_back_to(self, mark: tuple[int, int, str]) -> None:
+        """Forget what has been learnt since, so that the path stands for more runs."""
+        self._facts = dict.fromkeys(list(self._facts)[: mark[0]])
+        self._universals, self.roundings = self._universals[: mark[1]], []
 
     def stands_for_quantifier(self, formula: Term) -> bool:
         return any(name in formula.text for name in self._quantifiers)
@@ -195,13 +208,19 @@ class Path:
         choices = self._choices
         if len(choices.taken) < len(choices.script):
             side = choices.script[len(choices.taken)]
-        elif (side := not self.check(test).is_impossible) and not self.check(~test).is_impossible:
+        elif (side := self._is_unconstrained(test)) or (
+            (side := not self.check(test).is_impossible) and not self.check(~test).is_impossible
+        ):
             choices.pending.append([*choices.taken, False])
         self.solver.spend(_FEE)
         choices.taken.append(side)
         choices.conditions.append(test if side else ~test)
         self._facts[choices.conditions[-1].text] = None
         return side
+
+    def _is_unconstrained(self, test: Term) -> bool:
+        """Whether a test is a Boolean that no fact mentions, so that either side is possible."""
+        return " " not in test.text and not any(test.text in fact for fact in self._facts)
 
     @contextmanager
     def leaving_lists_alone(self) -> Iterator[None]:
@@ -272,10 +291,12 @@ class Path:
         if stops and not self.branch(
             self.throughout(index, length, ~any_of(branch.condition for branch in stops))
         ):
-            stop = stops[0].outcome
+            stop = min(
+                (branch.outcome for branch in stops), key=lambda s: getattr(s, "kind", None) is ANY_ERROR
+            )
             raise (
                 Unsupported(f"a possible `{stop.names[0]}` for some item")
-                if isinstance(stop, Raised)
+                if isinstance(stop, Raised) and stop.kind is not ANY_ERROR
                 else stop
             )
         return index, [branch for branch in branches if not isinstance(branch.outcome, Stop)]

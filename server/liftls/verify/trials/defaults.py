@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from liftls.data.jobs import Job, Parameter, Shape
+from liftls.data.jobs import OPAQUE, Job, Parameter, Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter.concrete import Concrete
 from liftls.verify.interpreter.instances import Instance, is_frozen
@@ -29,6 +29,8 @@ def with_defaults(job: Job) -> Job:
 
 
 def _covering(job: Job, parameter: Parameter, default: nodes.Expr) -> Parameter:
+    if parameter.shape == OPAQUE and isinstance(default, nodes.Constant) and job.has_contracts:
+        return parameter._replace(shape=Shape("literal", (), default.value), is_guessed=True)
     if parameter.is_guessed or parameter.shape.kind == "opaque":
         return parameter
     machine = Interpreter(job, Concrete())

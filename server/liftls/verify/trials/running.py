@@ -61,6 +61,9 @@ class Trial(NamedTuple):
     tests: Sequence[Test] = ()
     # Whether the run read a set in an order that may differ between processes.
     has_read_order: bool = False
+    # The calls of libraries that it passed over, and whether it took a global to be as a new process has it.
+    skipped: Sequence[str] = ()
+    has_read_globals: bool = False
 
 
 def root_formals(job: Job) -> list[Formal]:
@@ -89,6 +92,7 @@ class Trials:
         self._sampler = Sampler(job, self.formals, self._buildable)
         self._samples = self._runs(self._sampler)
         self._has_gone_deep = False
+        self._is_guessed = any(param.is_guessed for param in job.parameters)
         # An expression takes one step however long it is, so a huge body is charged for by its length.
         self._toll = _FEE + max(job.function.node.end - job.function.node.start - _USUAL_LENGTH, 0) // 16
 
@@ -208,7 +212,17 @@ class Trials:
         is_valid = not isinstance(stop, PreconditionFailed) and (is_past or not isinstance(stop, Unsupported))
         tests = list(domain.tests)
         return Trial(
-            given, after, result, stop, machine.calls, is_valid, machine.unmet, tests, domain.has_read_order
+            given,
+            after,
+            result,
+            stop,
+            machine.calls,
+            is_valid,
+            machine.unmet,
+            tests,
+            domain.has_read_order,
+            domain.skipped,
+            domain.has_read_globals,
         )
 
     def _require_validity(self, machine: Interpreter, given: Given, arguments: Mapping[str, Value]) -> None:
@@ -277,8 +291,20 @@ class Trials:
         finally:
             self.spent += _PATIENT_STEPS // 2 - max(domain.steps_left, 0) + 2
 
+    def always_meets(self, trial: Trial, condition: Condition) -> bool:
+        """Whether a clause holds after a trial, in whatever process it runs."""
+        machine = Interpreter(self.job, domain := Concrete(_STEPS))
+        machine.resume(trial.after)
+        with suppress(Stop, RecursionError):
+            holds = machine.meets(condition, trial.after, trial.result)
+            self.spent += _STEPS - domain.steps_left
+            return holds and not (domain.has_read_order or domain.has_read_globals or domain.skipped)
+        return False
+
     def failure(self, trial: Trial, condition: Condition, is_reversed: bool = False) -> Stop | bool:
         """How a trial breaks a clause: by an exception, or with True, by making it false."""
+        if trial.stop and self._is_guessed and not any(other.stop is None for other in self.done[:300]):
+            return False  # If no call works, the types that we guessed are the likelier fault.
         if trial.stop:
             return self.is_undeclared(trial.stop) and trial.stop
         outcome = self.meets(condition, trial.after, trial.result, is_reversed)
