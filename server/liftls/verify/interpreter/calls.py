@@ -89,7 +89,7 @@ class CallInterpreter(StatementInterpreter):
             case "builtins.isinstance", [value, classes]:
                 subject = self.value(value, frame)
                 if self.domain.is_unknown(held := frame.variables.get(nodes.dotted(classes) or "")):
-                    return self.domain.may_be()
+                    return self.domain.truth(self.domain.call("isinstance", CallArguments([subject, held])))
                 return self.domain.is_instance(subject, self.classes_in(classes, frame))
             case "logging.getLogger", [nodes.Name(id="__name__")]:
                 return MAKERS[name]

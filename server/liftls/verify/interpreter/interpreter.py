@@ -53,7 +53,7 @@ class Interpreter(CallInterpreter):
         # The precondition that the arguments do not meet.
         self.unmet: Condition | None = None
         self._deepest = deepest
-        # The functions that are running, and the objects with a method that is. icontract checks neither again.
+        # The running functions, and the objects with a running method. icontract checks neither again.
         self.running: list[Function] = []
         self._busy: list[Value] = []
         self.is_building = False

@@ -1,4 +1,4 @@
-"""The functions and classes of the standard library that the interpreter may use. None has an outside effect."""
+"""What the interpreter may use of the standard library. None has an outside effect."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ _FUNCTIONS = {
     "builtins": """abs all any ascii bin bool bytearray bytes chr dict divmod enumerate filter float format
         frozenset hash hex int iter len list map max min next oct ord pow range repr reversed round set slice
         sorted str sum tuple zip dict.fromkeys str.maketrans int.from_bytes bytes.fromhex""",
-    "math": """acos asin atan atan2 ceil comb copysign cos degrees dist exp fabs factorial floor fmod fsum gcd hypot
-        isclose isfinite isinf isnan isqrt lcm log log10 log1p log2 modf perm pow prod radians sin sqrt tan tanh
-        trunc""",
+    "math": """acos asin atan atan2 ceil comb copysign cos degrees dist exp fabs factorial floor fmod fsum gcd
+        hypot isclose isfinite isinf isnan isqrt lcm log log10 log1p log2 modf perm pow prod radians
+        sin sqrt tan tanh trunc""",
     "re": "compile escape findall finditer fullmatch match search split sub subn",
     "collections": "Counter OrderedDict defaultdict deque",
-    "itertools": """accumulate chain chain.from_iterable combinations combinations_with_replacement compress count
-        cycle dropwhile filterfalse groupby islice pairwise permutations product repeat starmap takewhile
-        zip_longest""",
+    "itertools": """accumulate chain chain.from_iterable combinations combinations_with_replacement compress
+        count cycle dropwhile filterfalse groupby islice pairwise permutations product repeat starmap
+        takewhile zip_longest""",
     "bisect": "bisect bisect_left bisect_right insort insort_left insort_right",
     "heapq": "heapify heappop heappush heappushpop heapreplace merge nlargest nsmallest",
     "functools": "cmp_to_key partial reduce",

@@ -129,7 +129,7 @@ def _slots(db: Database, own: Sequence[Key], record: Sequence[RecordField]) -> f
 
 
 def _is_customised(db: Database, own: Sequence[Key], methods: Sequence[FunctionContext], kind: str) -> bool:
-    """Whether a model has validators or settings, or a class has code that runs when an instance is dropped."""
+    """Whether a model has validators or settings, or another class has `__del__`."""
     names = {name for key in own for name, _ in _members(db, key)}
     if kind != "model":
         return "__del__" in names

@@ -34,6 +34,7 @@ _HARMLESS_ON_CLASSES = (
     ),
 )
 _UNUSUAL = ("InitVar", "dataclasses.InitVar")
+_CACHES = ("functools.cache", "functools.lru_cache")
 _METACLASSES = ("abc.ABCMeta", "icontract.DBCMeta")
 _MISMATCH = "has other parameters than the function"
 
@@ -51,7 +52,9 @@ def decorator_obstacle(ctx: FunctionContext) -> str:
     may_be_descriptor = bool(owner)
     for node in ctx.function.decorators:
         library = library_in_header(ctx, node)
-        if isinstance(node, nodes.Call):
+        if library in _CACHES:
+            is_understood = not ctx.receiver and _has_only_scalars(ctx)
+        elif isinstance(node, nodes.Call):
             is_understood = _states_contract(ctx, node) or bool(_snapshot(ctx, node))
             may_be_descriptor = False
         else:
@@ -60,6 +63,12 @@ def decorator_obstacle(ctx: FunctionContext) -> str:
         if not is_understood:
             return f"the decorator `@{symbols.decorator_name(node)}`"
     return class_obstacle(ctx.db, Key(ctx.key.path, owner)) if owner else ""
+
+
+def _has_only_scalars(ctx: FunctionContext) -> bool:
+    """Whether a cache cannot show: what the function takes can be hashed, and what it gives cannot change."""
+    annotations = [ctx.function.returns, *(param.annotation for param in ctx.params)]
+    return all(nodes.dotted(annotation) in ("int", "str", "bool") for annotation in annotations)
 
 
 def misreading(ctx: FunctionContext, clause: Clause) -> str:

@@ -125,7 +125,7 @@ def _maker(write: _Write) -> str:
 
 
 def _special(writes: Sequence[_Write]) -> Shape | None:
-    """The shape of a field that holds a logger or a lock, or a container that does not act as its type says."""
+    """The shape of a logger, a lock, or a container that does not act as its type says."""
     given = [
         write
         for write in writes

@@ -80,5 +80,6 @@ def _narrowed(trials: Trials) -> Iterator[FailingCall]:
         small = trials.shrunk(trial, is_refused)
         assert small.unmet
         example = trials.example(small)
-        reason = f"`{example.text}` meets the preconditions of `{base.name}`, but its override requires `{small.unmet.text}`"
+        reason = f"`{example.text}` meets the preconditions of `{base.name}`, "
+        reason += f"but its override requires `{small.unmet.text}`"
         yield FailingCall(small.unmet.span, reason, example)

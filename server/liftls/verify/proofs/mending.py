@@ -50,7 +50,10 @@ def mend(
     for candidate in _candidates(trials, refused[0], failing.stop) if refused else ():
         if all(trials.meets(candidate, given) is False for given in refused):
             outcomes = [trials.meets(candidate, given) for given in working]
-            if True in outcomes and not any(isinstance(outcome, Stop) for outcome in outcomes):
+            # One that refuses nearly all working calls fits the trials by chance.
+            if outcomes.count(True) * 5 > len(outcomes) and not any(
+                isinstance(outcome, Stop) for outcome in outcomes
+            ):
                 # Of two that refuse as many, `k > 0` reads better than `k - 1 >= 0`.
                 is_sum = bool(re.search(r" [-+] \d", candidate.text))
                 ranked.append(((outcomes.count(False), is_sum), candidate))
@@ -93,10 +96,19 @@ def _candidates(trials: Trials, given: Given, stop: Stop | None) -> list[Conditi
     texts += candidates.of_operands(job, stop.at) if stop and stop.at else []
     texts += [f"{text} {test}" for text in numbers for test in ("!= 0", ">= 0", "> 0", "<= 0", "> 1")]
     sizes = [*numbers, *(f"len({text})" for text in sized)][:_MOST_TERMS]
-    pairs = list(itertools.combinations(sizes, 2))
+    # The length of a text that the code neither measures nor indexes bounds a number only by chance.
+    written = " ".join((job.function.source, *(clause.text for clause in job.function.postconditions)))
+    idle = {
+        f"len({t})"
+        for t in sized
+        if type(values[t]) is str and not any(use in written for use in (f"len({t})", f"{t}["))
+    }
+    pairs = list(itertools.combinations([text for text in sizes if text not in idle], 2))
     texts += [f"{a} {op} {b}" for a, b in pairs for op in (*_OPERATORS, "==")]
-    texts += [f"0 <= {a} {op} {b}" for a in numbers for b in sizes if a != b for op in ("<=", "<")]
-    texts += [f"{a} {op} {limit}" for a in sizes for limit in limits for op in _OPERATORS]
+    texts += [
+        f"0 <= {a} {op} {b}" for a in numbers for b in sizes if b not in (a, *idle) for op in ("<=", "<")
+    ]
+    texts += [f"{a} {op} {limit}" for a in sizes if a in written for limit in limits for op in _OPERATORS]
     items = [text for text, value in values.items() if type(value) in (int, str)]
     texts += [f"{a} {op} {b}" for a in items for b in sized if a != b for op in ("in", "not in")]
     texts += [

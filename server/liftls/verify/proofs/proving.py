@@ -18,8 +18,9 @@ from liftls.verify.proofs import wording
 from liftls.verify.proofs.mending import mend
 from liftls.verify.shapes.declared import union
 from liftls.verify.smt.solver import Solver
-from liftls.verify.symbolic.domain import Contracts, Unrolled
+from liftls.verify.symbolic.domain import Contracts
 from liftls.verify.symbolic.exploring import Exploration, Explorer
+from liftls.verify.symbolic.iteration import Unrolled
 from liftls.verify.trials.recipes import is_extreme
 from liftls.verify.trials.running import Trial, Trials
 

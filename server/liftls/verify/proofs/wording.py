@@ -180,7 +180,8 @@ def _advice(trials: Trials, witness: Witness) -> str:
     if untyped := [param.name for param in job.parameters if param.is_guessed and f"`{param.name}`" in named]:
         return f"Annotate `{untyped[0]}`."
     if callees := list(granted.get("returns", ())):
-        return f"It depends on {callees[0].removesuffix(',')}: call that through a function with a postcondition."
+        callee = callees[0].removesuffix(",")
+        return f"It depends on {callee}: call that through a function with a postcondition."
     if unknown:
         return f"It depends on {unknown[0]}: give that a type that the solver knows."
     if callees := list(granted.get("contracts", ())):
@@ -195,5 +196,6 @@ def _advice(trials: Trials, witness: Witness) -> str:
         ]
         if shown := [text for text in shown if "..." not in text and len(text) < _LONGEST_VALUE][:3]:
             where = " and ".join(shown)
-            return f"It may fail where `{where}`. If no call brings that about, state an invariant of `{state.cls.name}` that rules it out."
+            remedy = f"state an invariant of `{state.cls.name}` that rules it out"
+            return f"It may fail where `{where}`. If no call brings that about, {remedy}."
     return ""

@@ -11,7 +11,8 @@ from liftls.verify.interpreter.machine import Unreadable, Unsupported, Value
 from liftls.verify.interpreter.members import is_factory
 from liftls.verify.smt.solver import Assignment
 from liftls.verify.smt.terms import TRUE, Term
-from liftls.verify.symbolic.heap import Heap, made_by
+from liftls.verify.symbolic.heap import Heap
+from liftls.verify.symbolic.kinds import made_by
 from liftls.verify.symbolic.unknowns import LARGEST_FLOAT
 from liftls.verify.symbolic.values import Box, Int, Opaque, Real, Ref, Seq
 from liftls.verify.trials.recipes import (

@@ -23,8 +23,8 @@ from liftls.verify.smt.solver import CheckResult, OutOfEffort, Solver
 from liftls.verify.smt.terms import TRUE, Term
 from liftls.verify.symbolic.domain import Contracts, Symbolic
 from liftls.verify.symbolic.examples import ExampleReader
-from liftls.verify.symbolic.heap import described
 from liftls.verify.symbolic.invariants import InvariantGuesser
+from liftls.verify.symbolic.kinds import described
 from liftls.verify.symbolic.loops import IterationDone, LoopSummariser, Refinements, Restart
 from liftls.verify.symbolic.merging import Merger
 from liftls.verify.symbolic.modular import fits

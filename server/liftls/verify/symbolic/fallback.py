@@ -1,4 +1,4 @@
-"""Built-in functions and methods that have no symbolic model: an unknown result, and the effect they may have."""
+"""Built-in functions and methods with no symbolic model: an unknown result, and their possible effect."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from liftls.data.jobs import OPAQUE, Shape
 from liftls.verify.interpreter.machine import CallArguments, Routine, Unsupported, Value
 from liftls.verify.linking.changes import MUTATING_METHODS
 from liftls.verify.symbolic import unknowns
-from liftls.verify.symbolic.heap import reachable
 from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.sharing import reachable
 from liftls.verify.symbolic.values import Box, Opaque, Ref, Seq, sample
 
 _STR, _INT, _BOOL = Shape("str"), Shape("int"), Shape("bool")

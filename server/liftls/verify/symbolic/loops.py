@@ -16,9 +16,9 @@ from liftls.verify.interpreter.machine import ABSENT, Frame, Unreadable, Unsuppo
 from liftls.verify.linking.changes import is_unshared
 from liftls.verify.smt.terms import FALSE, TRUE, Term, all_of, term
 from liftls.verify.symbolic import sequences, unknowns
-from liftls.verify.symbolic.heap import PAYLOAD, Write
 from liftls.verify.symbolic.invariants import InvariantGuesser, LoopHead
 from liftls.verify.symbolic.paths import Change, Path
+from liftls.verify.symbolic.sharing import PAYLOAD, Write
 from liftls.verify.symbolic.values import Box, Int, Ref, Seq, listed
 
 Loop = nodes.For | nodes.While
@@ -179,7 +179,7 @@ class LoopSummariser:
     def _forget(
         self, loop: Loop, state: Mapping[str, Value], rebound: list[str], mutated: Mapping[str, Box]
     ) -> tuple[dict[str, Shape], dict[str, Value]]:
-        """Havoc all that the loop changes. Gives the shapes of the places, and new values for the rebound ones."""
+        """Havoc all that the loop changes. Gives each place's shape, and values for the rebound ones."""
         path, shapes, values = self._path, {}, dict[str, Value]()
         for name in (*mutated, *rebound):
             shape = unknowns.shape_of(state.get(name, Unreadable("")))

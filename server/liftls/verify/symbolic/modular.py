@@ -15,8 +15,9 @@ from liftls.verify.interpreter.machine import Frame, Raised, Unsupported, Value,
 from liftls.verify.interpreter.members import instances_of, is_factory
 from liftls.verify.linking.linker import error_class
 from liftls.verify.smt.terms import TRUE
-from liftls.verify.symbolic.heap import EVERY_FIELD, made_by
+from liftls.verify.symbolic.kinds import made_by
 from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.sharing import EVERY_FIELD
 from liftls.verify.symbolic.values import Int, Opaque, Real, Ref, Seq, as_real, lifted, sample
 
 _KINDS = {"mapping": ("dict",), "sequence": ("list", "tuple", "sequence"), "record": ("tuple",)}
@@ -139,7 +140,7 @@ def _raised_later(path: Path, function: Function) -> list[ErrorClass]:
 
 
 def fits(path: Path, value: Value, shape: Shape, is_strict: bool) -> bool:
-    """Whether a value is sure to be of a shape. Unless it `is_strict`, an unknown one or a huge number passes."""
+    """Whether a value is sure to be of a shape. Unless `is_strict`, unknown and huge ones pass."""
     job, kind, item = path.heap.machine.job, shape.kind, lifted(value)
     if kind in ("opaque", "iterable", "iterator") or (isinstance(item, Opaque) and not is_strict):
         return True

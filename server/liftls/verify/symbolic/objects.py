@@ -23,8 +23,8 @@ from liftls.verify.interpreter.members import Unread, look_up
 from liftls.verify.linking.changes import MUTATING_METHODS
 from liftls.verify.smt.terms import FALSE, TRUE, Sort, Term, term
 from liftls.verify.symbolic import sequences, unknowns
-from liftls.verify.symbolic.heap import EVERY_FIELD, PAYLOAD, reachable
 from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.sharing import EVERY_FIELD, PAYLOAD, reachable
 from liftls.verify.symbolic.values import (
     NONE_ADDRESS,
     Box,
@@ -117,7 +117,7 @@ class Objects:
         return self.unknown_call(what, [holder, *values], OPAQUE, holder.is_library)
 
     def built_in(self, name: str, arguments: CallArguments) -> Value:
-        """A built-in function whose first argument is an object or unknown. `ABSENT` if it iterates over it."""
+        """A built-in function of an object or an unknown value. `ABSENT` if it iterates over it."""
         path, (first, *rest) = self._path, arguments.values
         if isinstance(first, Ref):
             if name in ("str", "repr") and not rest:

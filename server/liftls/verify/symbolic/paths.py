@@ -47,7 +47,7 @@ class _Names:
 
 
 class Change(Protocol):
-    """A container or a field that is about to change. `serial` is the age of the object, or -1 if it is old."""
+    """A container or a field that is about to change. `serial` is its age, or -1 if it is old."""
 
     @property
     def serial(self) -> int: ...

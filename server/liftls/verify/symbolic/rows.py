@@ -59,7 +59,7 @@ def row_of(path: Path, holder: Value, index: Value, item: Value, name: str) -> V
 
 
 def changed_rows(function: Function) -> set[nodes.Node]:
-    """The subscripts whose values a function changes, of the containers whose items get no other name in it."""
+    """The subscripts whose values a function changes, if it gives their containers' items no name."""
     parts = [node for statement in function.node.body for node in nodes.walk(statement)]
     holders = [t.value for node in parts for t in targets_of(node) if type(t) is nodes.Subscript]
     holders += [
@@ -68,7 +68,7 @@ def changed_rows(function: Function) -> set[nodes.Node]:
     rows = [node for node in holders if type(node) is nodes.Subscript and nodes.dotted(node.value)]
     if not rows or function.nested:
         return set()
-    # The uses that give neither a container nor its items a name, and then those that only keep the items back.
+    # The uses that give neither a container nor its items a name.
     closed = {*holders, *(part for node in parts for part in _looked_at(node))}
     closed |= {node.value for node in parts if type(node) is nodes.Subscript and node in closed}
     inner = (node.value for node in parts if type(node) is nodes.Subscript)

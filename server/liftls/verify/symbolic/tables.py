@@ -163,7 +163,7 @@ def removed(path: Path, holder: Value, key: Value) -> list[Value]:
 
 
 def dictionary(path: Path, source: Value) -> Seq:
-    """`dict(source)`. Of many pairs, only that each entry is one of them is kept, and which keys there are."""
+    """`dict(source)`. Of many pairs, it keeps only the keys, and that each entry is one of them."""
     if getattr(pairs := lifted(source), "kind", "") == "dict":
         return pairs  # type: ignore[no-any-return]
     if not isinstance(pairs, Seq):

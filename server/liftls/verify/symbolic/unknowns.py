@@ -29,7 +29,7 @@ LARGEST_FLOAT = Fraction(sys.float_info.max)
 
 
 def unknown(path: Path, shape: Shape, why: str = "a value") -> Value:
-    """A fresh value of a shape, which need not meet constraints or invariants. `why` names one that is opaque.
+    """A fresh value of a shape, which need not meet constraints or invariants. `why` names it.
 
     The extra kind `number` is a float or an integer of any size, `instances` an object of some classes, and
     `unknown` an opaque value that a loop has made.

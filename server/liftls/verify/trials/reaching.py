@@ -76,7 +76,7 @@ def _ways(job: Job, sampler: Sampler, value: Value) -> Iterator[Value]:
 
 
 def _histories(job: Job, sampler: Sampler, made: Built, wanted: Value) -> Iterator[list[Call]]:
-    """Calls of one method that may give a field its value: by setting it, counting up to it, or adding its items."""
+    """Calls of one method that may set a field, count up to its value, or add its items."""
     for method in mutators_of(job, made.cls):
         formals = formals_of(method)
         needed = [formal for formal in formals if not formal.has_default]

@@ -136,7 +136,7 @@ def passed(formals: Sequence[Formal], given: Mapping[str, Value]) -> Iterator[tu
 
 
 def realised(machine: Interpreter, given: Mapping[str, Value]) -> Given:
-    """New values for some recipes. No two lists, and no two NaNs, are the same object unless `Same` says so."""
+    """New values for some recipes. No two lists or NaNs are the same object unless `Same` says so."""
     found: Given = {}
     with machine.building():
         for name, value in given.items():

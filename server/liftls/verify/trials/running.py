@@ -180,7 +180,7 @@ class Trials:
         return trial
 
     def add_examples(self, examples: Sequence[Given], steps: int) -> Iterator[Trial]:
-        """Try what the solver found, with each way of building its objects, within about that many `steps`."""
+        """Try what the solver found, building its objects in several ways, within about `steps`."""
         limit = self.spent + steps
         for given in (given for example in examples for given in reaching(self.job, self._sampler, example)):
             if self.spent <= limit:

@@ -278,7 +278,7 @@ def stand_in(name: str, shape: Shape) -> Unreadable | None:
 
 
 def _is_always_empty(shape: Shape) -> bool:
-    """Whether a container's items are of a type that is not known, so that only an empty one can be generated."""
+    """Whether a container's items are of an unknown type, so that only an empty one can be made."""
     return shape.kind != "record" and any(stand_in("", part) for part in shape.parts)
 
 
