@@ -197,9 +197,10 @@ class Oracle:
         return not eval(clause, self.names | arguments | {"__return__": result})
 
     def replays(self, verdict):
-        return self.breaks(
-            verdict.clause, {name: eval(text, {}) for name, text in verdict.counterexample.arguments}
-        )
+        arguments = {}
+        for name, text in verdict.counterexample.arguments:
+            arguments[name] = eval(text, dict(arguments))
+        return self.breaks(verdict.clause, arguments)
 
 
 def compare(seed, counts):

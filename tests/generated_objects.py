@@ -354,7 +354,9 @@ class Oracle:
         required, promised = stated("pre", function, *bases), stated("post", function, *bases)
         kept = self._invariants if "." in function.__qualname__ else []
         is_constructor = function.__name__ == "__init__"
-        contracts = {f"the contract of `{owner.__qualname__}` holds" for owner in (function, *bases)}
+        contracts = {
+            f"`{owner.__qualname__}` keeps to its contract and annotations" for owner in (function, *bases)
+        }
 
         @wraps(function)
         def watched(*values, **named):

@@ -37,8 +37,8 @@ def test_cpython_agrees_with_the_verdicts_on_generated_functions():
 
 
 def test_an_unknown_verdict_names_the_construct():
-    source = 'def f(path: str):\n    """post: __return__"""\n    with open(path):\n        return 1\n'
-    assert verdict_on(source).reason == "the solver does not model `with`"
+    source = 'def f(path: str):\n    """post: __return__"""\n    global last\n    return 1\n'
+    assert verdict_on(source).reason == "the solver does not model `global`"
 
 
 def test_a_declared_exception_is_no_refutation():
