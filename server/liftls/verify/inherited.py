@@ -10,7 +10,7 @@ from liftls.data.jobs import Condition
 from liftls.db.queries import Database, FileFact, Query
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import definitions, keys, text_of
+from liftls.semantic.inputs import Symbol, definitions, keys, members, text_of
 from liftls.semantic.roles import is_private_name
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
@@ -82,7 +82,23 @@ def kept_by(ctx: FunctionContext) -> tuple[Condition, ...]:
     if not (owner and ctx.receiver and is_method and keeps_invariants(name.id)):
         return ()
     found = invariants_of(ctx.db, Key(ctx.key.path, owner))
-    return tuple(_restated(ctx, condition, {"self": ctx.receiver.name}) for condition in found)
+    kept = [_restated(ctx, condition, {"self": ctx.receiver.name}) for condition in found]
+    is_inherited = ctx.receiver.name == "self" and name.id not in ("__init__", "__post_init__")
+    return (*kept, *(_of_heirs(ctx, Key(ctx.key.path, owner)) if is_inherited else ()))
+
+
+def _of_heirs(ctx: FunctionContext, cls: Key) -> Iterator[Condition]:
+    """The invariants of the subclasses that inherit a method as it is. Each applies to its own instances."""
+    db, name = ctx.db, ctx.function.name.id
+    for heir in classes.subclasses(db, Ref(cls.name, cls.path)) if may_inherit(db, cls) else ():
+        key = Key(heir.path or "", heir.name)
+        owners = [ancestor for ancestor in ancestors_of(db, key) if isinstance(ancestor, Key)]
+        if next((a for a in owners if members(db, Symbol(a.path, a.name, name))), None) != cls:
+            continue
+        for clause in invariants_of(db, key):
+            if clause.origin == key and clause.node and heir.name.isidentifier():
+                node = parse_expression(f"not isinstance(self, {heir.name}) or ({clause.text})")
+                yield _restated(ctx, clause, {})._replace(node=node, is_enforced=False)
 
 
 def overridden_by(ctx: FunctionContext) -> Iterator[FunctionContext]:
