@@ -13,7 +13,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from liftls.db.queries import Database, Query, Stored
-from liftls.semantic.inputs import Definition, Symbol, definition, headings, imports, members
+from liftls.semantic.inputs import Definition, Symbol, definition, headings, imports, keys_in, members
 from liftls.syntax import nodes
 from liftls.syntax.facts import Binding, Key, ScopeKind
 
@@ -105,12 +105,18 @@ def _in_body(db: Database, here: Definition, name: str) -> AccessPath | None:
     if binder := binder_of(db, here, name):
         return _local_paths(db, binder.key).get(name)
     if here.owner and here.scope.kind is not ScopeKind.FUNCTION:
-        # A class's body sees its earlier methods. One with a global's name is taken to come later.
+        # A class's body sees its earlier methods. A later one does not yet hide a global.
         slot = Symbol(here.key.path, here.owner, name)
-        is_defined = any(member.how == "definition" for member in members(db, slot))
-        if is_defined and not members(db, slot._replace(namespace="")):
+        defined = next((member.key for member in members(db, slot) if member.how == "definition"), None)
+        if defined and (not members(db, slot._replace(namespace="")) or _is_above(db, defined, here)):
             return AccessPath("slot", slot)
     return _global(here.key.path, name)
+
+
+def _is_above(db: Database, member: Key, body: Definition) -> bool:
+    """Whether a class defines a member before a run of its statements."""
+    order = keys_in(db, (member.path, body.owner or ""))
+    return body.key in order and member in order[: order.index(body.key)]
 
 
 def _in_header(db: Database, key: Key, name: str) -> AccessPath | None:
