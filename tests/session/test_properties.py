@@ -320,6 +320,98 @@ def test_objects_are_built_from_constructors_and_traces(tmp_path, monkeypatch):
     assert outcomes(tmp_path)["FAILED"] == {f"{name}_keeps_its_promises" for name in broken}
 
 
+UNTYPED = '''\
+import bisect
+
+
+class Bag:
+    def __init__(self, items=(), key=None):
+        """
+        >>> Bag([3, 1]), Bag([2]), Bag("abc")
+        """
+        self.items = sorted(items) if key is None else sorted(items, key=lambda item: key(item))
+
+    def add(self, value):
+        """
+        >>> Bag("abc").add("d")
+        >>> Bag([1]).add(12)
+
+        post: value in self.items
+        """
+        bisect.insort(self.items, value)
+
+    def remove(self, value):
+        """
+        pre: value in self.items and len(self.items) > 0
+        post: len(self.items) == len(__old__.self.items) - 1
+        """
+        if not self.items:
+            raise KeyError(value)
+        self.items.remove(value)
+
+    def weigh(self, weights: list[int]):
+        """pre: len(weights) == len(self.items)"""
+        return dict(zip(self.items, weights, strict=True))
+
+
+class Rule:
+    """
+    >>> Short("at least 3")
+    """
+
+    def __init__(self, text):
+        self.n = self.read(text)
+
+    def read(self, text):
+        raise NotImplementedError
+
+
+class Plain(Rule):
+    def read(self, text):
+        return int(text.split("at least ")[1])
+
+
+Short = Plain
+
+
+def half(n: int) -> int:
+    if not isinstance(n, int):
+        raise KeyError(n)
+    return n // 2
+
+
+def wrapped(n):
+    """
+    >>> wrapped(1), wrapped(2)
+
+    post: __return__ == n
+    """
+    return n if n < 3 else n[0]
+'''
+
+
+def test_untyped_code_gets_tests_that_pass_and_can_fail(tmp_path):
+    sessions, code = Sessions(write(tmp_path, {"a.py": UNTYPED})), {}
+    for name in ("Bag.add", "Bag.remove", "Bag.weigh", "half", "wrapped"):
+        opened = sessions.open(f"a.py::{name}")
+        code[name] = sessions.generate(opened.session_id, write=True, tests=True).tests.code
+    assert "key=st.just(None),\n" in code["Bag.add"] and "'abc'" not in code["Bag.add"]
+    assert "value=st.just(12) | st.integers(" in code["Bag.add"]
+    assert "value = data.draw(member_of(instance.items, " in code["Bag.remove"]
+    assert "min_size=len(instance.items)" in code["Bag.weigh"]
+    assert {key: len(names) for key, names in outcomes(tmp_path).items()} == {"PASSED": 7}
+
+    write(tmp_path, {"a.py": UNTYPED.replace("raise KeyError", "raise OSError")})
+    assert outcomes(tmp_path)["FAILED"] == {"bag_remove_refuses_bad_arguments", "half_refuses_bad_arguments"}
+
+
+def test_a_constructor_takes_the_examples_of_a_subclass(project):
+    project.open(UNTYPED + "def f(rule: Plain):\n    return rule.n\n", "f")
+    code = project.sessions.generate(project.id, tests=True).tests.code
+
+    assert "text=st.just('at least 3')" in code and "integers" not in code
+
+
 def test_a_session_on_a_class_tests_its_invariant_after_each_method(project):
     source = "class A:\n    def __init__(self):\n        self.n = 0\n    def up(self):\n        self.n += 1\n"
     project.open(source.replace("A:", 'A:\n    """inv: self.n >= 0"""'), "A")

@@ -48,6 +48,12 @@ def test_it_fails_until_the_code_is_mended(tmp_path, monkeypatch, source, old, n
     assert passes(tmp_path / path, monkeypatch)
 
 
+def test_it_says_so_if_nothing_is_refuted(tmp_path):
+    write(tmp_path, {"a.py": 'def same(n: int):\n    """post: __return__ == n"""\n    return n\n'})
+    done = run(tmp_path, "verify", "--write-tests")
+    assert (done.returncode, done.stderr) == (0, "No tests were written, since nothing was refuted.\n")
+
+
 def test_an_edited_test_is_left_alone(tmp_path):
     write(tmp_path, {"a.py": HALF})
     assert run(tmp_path, "verify", "--write-tests").returncode == 1

@@ -79,6 +79,8 @@ def run(targets: Sequence[str], execute: Execute | None, form: str, writes_tests
         print_errors(errors)
         if results or not batch.has_failures:
             click.echo(_summary(results) + unread_note(batch.unread))
+    if writes_tests and not any(result["verdict"] == "refuted" for result in results):
+        click.echo("No tests were written, since nothing was refuted.", err=True)
     # A function that was asked for and found is whole, whatever else in its file was skipped.
     if faults or batch.has_failures or (batch.errors and name is None):
         return 2

@@ -63,6 +63,46 @@ def bounds_of(name: str, tests: Iterable[str]) -> tuple[Bounds, Bounds]:
     return value, size
 
 
+def container_of(name: str, holder: str, tests: Iterable[str]) -> str | None:
+    """The field of `holder` that conditions require a parameter to be in, such as `self.names`."""
+    for node in filter(None, map(parse_expression, tests)):
+        for left, op, right in _facts(node, True):
+            container = nodes.dotted(right) or ""
+            if op == "in" and nodes.dotted(left) == name and container.rpartition(".")[0] == holder:
+                return container
+    return None
+
+
+def as_long_as(name: str, holder: str, tests: Iterable[str]) -> str | None:
+    """The field of `holder` whose length conditions require a parameter to have."""
+    for node in filter(None, map(parse_expression, tests)):
+        for left, op, right in _facts(node, True):
+            if op == "==" and _measured(left) == name and _measured(right).rpartition(".")[0] == holder:
+                return _measured(right)
+    return None
+
+
+def _measured(node: nodes.Expr | None) -> str:
+    """The `x` of `len(x)`."""
+    if isinstance(node, nodes.Call) and nodes.dotted(node.func) == "len":
+        return nodes.dotted(node.argument(0)) or ""
+    return ""
+
+
+def is_type_tested(name: str, tests: Iterable[str]) -> bool:
+    """Whether conditions ask for a parameter's type, or compare it with None."""
+    for node in filter(None, map(parse_expression, tests)):
+        for part in nodes.walk(node):
+            match part:
+                case nodes.Call(name="isinstance" | "type" | "callable"):
+                    if nodes.dotted(part.argument(0)) == name:
+                        return True
+                case nodes.Compare(operands=(left, right)) if nodes.is_none(right):
+                    if nodes.dotted(left) == name:
+                        return True
+    return False
+
+
 def constraints_in(name: str, declaration: str) -> Iterator[str]:
     """The conditions that metadata such as `Field(gt=0)` or `MaxLen(3)` sets on a variable."""
     node = parse_expression(declaration) if "(" in declaration else None

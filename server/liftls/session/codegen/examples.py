@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,13 +10,12 @@ from liftls.semantic import symbols
 from liftls.semantic.calls.graph import call_sites_in, calls_to, referrers_of
 from liftls.semantic.calls.sites import passed
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import context, definitions, keys_in, text_of
-from liftls.semantic.secrets import is_secret_name
+from liftls.semantic.inputs import context, definitions
+from liftls.session.codegen import doctests, literals
 from liftls.session.codegen.harm import PLAIN_METHODS
 from liftls.session.codegen.names import Names
 from liftls.suggest.annotations.name_heuristics import in_words
 from liftls.syntax import nodes
-from liftls.syntax.lowering.contracts import parse_expression
 from liftls.trace.evidence import observed
 from liftls.trace.types import seen_types
 from liftls.types import terms
@@ -27,9 +23,9 @@ from liftls.types.evaluation import type_of
 from liftls.types.terms import Union
 
 MOST_VALUES = 8
+IN_DOCTESTS = "the examples in docstrings"
 _MOST_CALLS = 40
 _MOST_HOPS = 2
-_LONGEST = 80
 
 
 class Examples(NamedTuple):
@@ -46,7 +42,8 @@ def examples_of(names: Names, ctx: FunctionContext, param: nodes.Param, hops: in
         types.append(("its docstring", in_words(ctx, entry.type)))
     if summary := observed(ctx):
         types.append(("traced calls", seen_types(ctx, summary, param)))
-    values += _in_doctests(ctx, param)
+    shown = doctests.passed_to(ctx, param)
+    values += shown
     given: Union = ()
     for caller, value in _arguments(ctx, param):
         known = terms.without(type_of(ctx.db, caller.key, value), terms.UNKNOWN)
@@ -62,7 +59,7 @@ def examples_of(names: Names, ctx: FunctionContext, param: nodes.Param, hops: in
             values += outer.values
             known = outer.types[0][1] if outer.types else ()
         given = terms.join(given, known)
-    types.append(("its callers", given))
+    types += [("its callers", given), (IN_DOCTESTS, literals.types_of(shown))]
     # `None` alone shows only that an option was left out.
     telling = [(origin, found) for origin, found in types if terms.without(found, terms.NONE, terms.UNKNOWN)]
     return Examples(list(dict.fromkeys(values))[:MOST_VALUES], telling)
@@ -73,7 +70,7 @@ def traced_values(ctx: FunctionContext, param: nodes.Param) -> Iterator[str]:
     summary = observed(ctx)
     for call in summary.kept if summary else ():
         value = call.arguments[summary.parameters.index(param.name)] if summary else None
-        if call.outcome != "raised" and value and value.text and (text := _literal(value.text)):
+        if call.outcome != "raised" and value and value.text and (text := literals.rewritten(value.text)):
             yield text
 
 
@@ -81,7 +78,7 @@ def constant(names: Names, ctx: FunctionContext, value: nodes.Expr) -> str | Non
     """Source for a literal, or for a constant or a class of the project, that stands in a definition."""
     text = ctx.text(value)
     if (dotted := nodes.dotted(value)) is None:
-        return None if "***" in text else _literal(text)
+        return None if "***" in text else literals.rewritten(text)
     root, *steps = dotted.split(".")
     if symbols.binder_of(ctx.db, ctx.definition, root):
         return None
@@ -90,33 +87,6 @@ def constant(names: Names, ctx: FunctionContext, value: nodes.Expr) -> str | Non
     if not (ref and ref.path and is_named) or context(ctx.db, ref.path).is_test:
         return None
     return ".".join([names.of(ref), *steps])
-
-
-def _in_doctests(ctx: FunctionContext, param: nodes.Param) -> Iterator[str]:
-    """The literals that examples pass in a function's docstring, or for a constructor in its class."""
-    db, path, owner, name = ctx.db, ctx.key.path, ctx.definition.owner, ctx.function.name.id
-    homes = [ctx.key]
-    if owner and name in ("__init__", "__new__"):
-        homes, name = list(keys_in(db, (path, owner))), owner.rpartition(".")[2]
-    for key in homes if not (is_secret_name(param.name) or is_secret_name(name)) else ():
-        for line in re.findall(r">>> (.*)", text_of(db, key)):
-            node = parse_expression(line := re.sub(r"^\w+ = ", "", line.strip()))
-            for call in nodes.walk(node) if node else ():
-                if isinstance(call, nodes.Call) and call.name == name:
-                    value = call.argument(ctx.params.index(param), param.name)
-                    text = value and _literal(line[value.start : value.end])
-                    if text and ctx.scrub(text) == text:
-                        yield text
-
-
-def _literal(text: str) -> str | None:
-    """A literal, written anew so that nothing else in the text gets into the tests."""
-    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        if len(text) <= _LONGEST:
-            tree = ast.parse(text, mode="eval")
-            ast.literal_eval(tree)
-            return ast.unparse(tree)
-    return None
 
 
 def _arguments(ctx: FunctionContext, param: nodes.Param) -> Iterator[tuple[FunctionContext, nodes.Expr]]:

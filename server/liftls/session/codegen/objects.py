@@ -62,6 +62,8 @@ class Objects:
     def __init__(self, db: Database, names: Names, checks: Checks, home: str) -> None:
         self._db, self._names, self._checks, self._home = db, names, checks, home
         self._built: dict[tuple[Ref, int], str | Unfit] = {}
+        # Whether the type of some argument that builds or changes an object is a guess.
+        self.has_guesses = False
 
     @property
     def classes(self) -> list[Ref]:
@@ -215,7 +217,9 @@ class Objects:
         variables = self._variables(values)
         instance = self._names.local("instance", variables.values())
         assumed = self._checks.unenforced(ctx, {**variables, ctx.receiver.name: instance})
-        lines = [*map(self._assume, assumed), f"{instance}.{name}({', '.join(_passed(formals, variables))})"]
+        # A call that is not allowed is left out. Dropping the whole example for it would leave too few.
+        lines = [line for test in assumed for line in (f"if not ({test}):", "    return")]
+        lines.append(f"{instance}.{name}({', '.join(_passed(formals, variables))})")
         source = self._function([instance, *variables.values()], lines, [])
         caller = self._names.helper(f"call_{name.strip('_')}", source)
         return strategies.call(
@@ -229,7 +233,9 @@ class Objects:
         found = {}
         for formal in formals:
             try:
-                found[formal.param.name] = drawn(strategies, formal, tests).strategy
+                values = drawn(strategies, formal, tests)
+                found[formal.param.name] = values.strategy
+                self.has_guesses |= values.is_guess
             except Unfit as fault:
                 if formal.param.default and formal.param.passing is not nodes.Passing.POSITIONAL_ONLY:
                     continue

@@ -10,7 +10,7 @@ from liftls.analyses.specs.conditions import condition
 from liftls.errors import Unfit
 from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
-from liftls.session.codegen import examples, usage
+from liftls.session.codegen import examples, items, literals, usage
 from liftls.session.codegen.bounds import Bounds, bounds_of, constraints_in
 from liftls.session.codegen.strategies import Strategies
 from liftls.syntax import nodes
@@ -42,6 +42,11 @@ class Drawn(NamedTuple):
 
     strategy: str
     origin: str = ""
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether its values may be of a type that the function does not take."""
+        return self.origin not in ("", "its default", "its docstring")
 
 
 def formals_of(ctx: FunctionContext, is_building: bool = False) -> list[Formal]:
@@ -85,8 +90,8 @@ class _Chooser:
 
     def starred(self) -> Drawn:
         if self._param.stars == "*" and self._annotation:
-            items = terms.TUPLE.of(self._read(self._annotation), (terms.ELLIPSIS,))
-            return Drawn(self._strategies.within((items,), size=self._size if self._is_valid else None))
+            rest = terms.TUPLE.of(self._read(self._annotation), (terms.ELLIPSIS,))
+            return Drawn(self._strategies.within((rest,), size=self._size if self._is_valid else None))
         return Drawn(self._strategies.call("builds", "tuple" if self._param.stars == "*" else "dict"))
 
     def named(self) -> Drawn:
@@ -161,7 +166,7 @@ class _Chooser:
         ctx, param = self._ctx, self._param
         if param.default and isinstance(evaluate(param.default), bool):
             return Drawn(self._strategies.call("booleans"), "its default")
-        known = examples.examples_of(self._names, ctx, param)
+        known = items.of_one_type(ctx, param, examples.examples_of(self._names, ctx, param))
         values = list(dict.fromkeys([*filter(None, [default]), *known.values]))
         # A default such as "utf-8" is one of a few words that work, and the object would keep any other.
         is_option = self._is_of_constructor and default is not None and default[0] in "'\""
@@ -182,7 +187,7 @@ class _Chooser:
         if self._value.low or self._value.high:
             return Drawn(self._of((terms.INT,)), "its preconditions")
         if not (self._annotation or param.default) and usage.takes_anything(ctx, param):
-            return Drawn(self._of((terms.INT,)), "its uses, which any value fits")
+            return Drawn(self._of((items.free_type(ctx, param),)), "its uses, which any value fits")
         if fault:
             raise Unfit(f"no value can be made for `{param.name}`: {fault}")
         raise Unfit(f"`{param.name}` has no type to draw values from")
@@ -191,11 +196,20 @@ class _Chooser:
         """The types to try. A container whose items are not known comes last, and stays empty."""
         found = list(known.types)
         is_word = default is not None and default[0] in "'\""
+        if is_word or usage.is_parsed(self._ctx, self._param):
+            # Other text than that of the examples would be refused.
+            found = [
+                (origin, terms.without(types, terms.STR) if origin == examples.IN_DOCTESTS else types)
+                for origin, types in found
+            ]
+            is_word |= any(text[0] in "'\"" for text in known.values)
         has_names = any(text[0].isalpha() and "." in text for text in known.values)
         if not (is_word or has_names or self._annotation) and (
             inferred := usage.inferred_type(self._ctx, self._param)
         ):
             found.append(("how it is used", inferred))
+        if default and (number := literals.types_of([default])) in ((terms.INT,), (terms.FLOAT,)):
+            found.append(("the type of its default", number))
         found = [(origin, _without_guesswork(types)) for origin, types in found]
         if has_names:
             # Of a class whose instances are constants, such as kinds of tokens, no new ones are wanted.

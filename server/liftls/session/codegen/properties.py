@@ -14,6 +14,7 @@ from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
 from liftls.session.codegen import hierarchy
+from liftls.session.codegen.bounds import as_long_as, container_of, is_type_tested
 from liftls.session.codegen.checks import Checks, OldValues, enclosed
 from liftls.session.codegen.constructors import creators
 from liftls.session.codegen.harm import harm_of, may_run_long
@@ -33,11 +34,30 @@ _RESULT_TYPES = {"float": "(int, float)"} | {
 }
 _ON_THE_CLASS = ("__new__", "__init_subclass__", "__class_getitem__")
 
+_MEMBER_OF = '''\
+def \0(container, otherwise):
+    """The strategy for a member of a container, or `otherwise` if those cannot be listed."""
+    if not hasattr(container, "__iter__") or not hasattr(container, "__len__"):
+        return otherwise
+    members = [member for _, member in zip(range(100), container)]
+    {hypothesis}.assume(members)
+    return {st}.sampled_from(members)'''
+
+_HOLDS = '''\
+def \0(condition):
+    """Whether a condition is true. An example for which it cannot be evaluated is dropped."""
+    try:
+        return bool(condition())
+    except Exception:
+        {hypothesis}.reject()'''
+
 
 class _Requirement(NamedTuple):
     test: str
     # What the function raises if it does not hold, where the function checks it.
     exception: str | None
+    # Whether it is checked at run time. A `pre:` line is not.
+    is_enforced: bool
 
 
 class Properties:
@@ -75,8 +95,9 @@ class Properties:
         if first and self._raised(first[0]) in self._declared(required):
             raise Unfit("it raises on every call, as its docstring allows")
         found = [self._test("keeps_its_promises", required, self._keeping(required), True)]
-        if any(pre.exception for pre in required):
-            found.append(self._test("refuses_bad_arguments", required, self._refusing(required), False))
+        if guards := self._reachable(required):
+            body = self._refusing(guards, len(guards) < len(required))
+            found.append(self._test("refuses_bad_arguments", guards, body, False))
         # What the function may call depends on the objects that were chosen for it.
         marks = list(self._marks())
         return ["\n".join([*marks, test]) for test in found]
@@ -101,9 +122,13 @@ class Properties:
     def _requirements(self) -> Iterator[_Requirement]:
         """The preconditions, in the order in which the function checks them."""
         ctx, left = self._ctx, {t: x for t, x in self._clauses.items() if t.kind == "precondition"}
-        for clause in ctx.scope.clauses:
-            found = clause_of(assertion_of(ctx, clause))
-            if not (found and clause.test and (text := left.pop(found[0], None))):
+        stated = [(clause, clause_of(assertion_of(ctx, clause))) for clause in ctx.scope.clauses]
+        guarded = {found[0] for clause, found in stated if found and clause.form in ("assert", "guard")}
+        for clause, found in stated:
+            # A `pre:` line that repeats a guard must not take its place.
+            if not (found and clause.test) or (clause.form == "docstring" and found[0] in guarded):
+                continue
+            if not (text := left.pop(found[0], None)):
                 continue
             exception = {"assert": "AssertionError", "guard": "Exception"}.get(clause.form)
             if isinstance(guard := ctx.scope.parents.get(clause.test), nodes.If):
@@ -112,14 +137,15 @@ class Properties:
                 text = text if is_negated else f"not ({ctx.text(clause.test)})"
                 exception = self._raised(guard.body[-1]) or exception
             if test := self._checked(text, "precondition"):
-                yield _Requirement(test, exception)
+                yield _Requirement(test, exception, bool(exception) or clause.form != "docstring")
             elif exception:
                 self._unchecked.add(exception)
         # The spec has these and the code does not. If the spec documents ValueError for one, test for that.
         entry = self._clauses.get(Topic("raises", "ValueError"), "")
         for text in left.values():
             if test := self._checked(text, "precondition"):
-                yield _Requirement(test, "ValueError" if f"`{text}`" in entry else None)
+                is_guard = f"`{text}`" in entry
+                yield _Requirement(test, "ValueError" if is_guard else None, is_guard)
 
     def _raised(self, statement: nodes.Stmt) -> str | None:
         raised = statement.exception if isinstance(statement, nodes.Raise) else None
@@ -196,11 +222,39 @@ class Properties:
             yield f"except AttributeError as {error}:"
             yield from (f"    {hypothesis}.assume(not str({error}).endswith({endings!r}))", "    raise")
 
-    def _refusing(self, required: Sequence[_Requirement]) -> Iterator[str]:
-        """The body of the test of bad arguments: the first precondition that fails must raise, if checked."""
-        last = max(n for n, pre in enumerate(required) if pre.exception)
-        for n, (test, exception) in enumerate(required[: last + 1]):
-            yield f"{'elif' if n else 'if'} {self._spelled(_opposite(test))}:"
+    def _reachable(self, required: Sequence[_Requirement]) -> list[_Requirement]:
+        """The checks that a call passes through, up to the last guard that a test can count on reaching.
+
+        A `pre:` line stops no call, so it is left out. A decorator does, and may hide a guard.
+        """
+        found, hidden = list[_Requirement](), set[str]()
+        for pre in (pre for pre in required if pre.is_enforced):
+            node = parse_expression(pre.test)
+            variables = {name.id for name in (nodes.free_names(node) if node else ())} & {*self._variables}
+            if not pre.exception:
+                hidden |= variables
+            elif variables & hidden:
+                self._checks.omitted.append(
+                    f"the guard for `{pre.test}` is not tested, since a decorator may refuse such calls first"
+                )
+                pre = pre._replace(exception=None)
+            found.append(pre)
+        while found and not found[-1].exception:
+            found.pop()
+        return found
+
+    def _refusing(self, guards: Sequence[_Requirement], is_partial: bool) -> Iterator[str]:
+        """The body of the test of bad arguments: the first check that fails must raise.
+
+        If `is_partial`, the guards may rely on preconditions that are not among them.
+        """
+        tests = [pre.test for pre in guards]
+        may_fail = is_partial or any(is_type_tested(param.name, tests) for param in self._ctx.params)
+        for n, (test, exception, _) in enumerate(guards):
+            is_bad = self._spelled(_opposite(test))
+            if may_fail:
+                is_bad = f"{self._helper('holds', _HOLDS)}(lambda: {enclosed(is_bad)})"
+            yield f"{'elif' if n else 'if'} {is_bad}:"
             if exception:
                 yield from (
                     f"    with {self._names.library('pytest')}.raises({exception}):",
@@ -244,6 +298,10 @@ class Properties:
         receiver = self._receiver
         given = {self._holder: Drawn(receiver.strategy)} if receiver and receiver.strategy else {}
         given |= {param.name: self._drawn(param, tests, is_valid) for param in ctx.params}
+        is_guessed = self._objects.has_guesses or any(values.is_guess for values in given.values())
+        statements = [*(self._draw_by_fields(given, tests) if is_valid else ()), *body]
+        if is_guessed:
+            statements = self._unless_mistyped(statements)
         given = given or {"_": Drawn(f"{self._names.st}.none()")}
         stem = re.sub(r"[\W_]+", "_", ctx.key.label).strip("_").lower()
         lines = [
@@ -256,19 +314,69 @@ class Properties:
             ")",
             f"def {self._names.fresh(f'test_{stem}_{claim}')}({', '.join(given)}):",
         ]
-        return "\n".join([*lines, *(f"    {line}" for line in body)])
+        return "\n".join([*lines, *(f"    {line}" for line in statements)])
+
+    def _helper(self, name: str, source: str) -> str:
+        return self._names.helper(name, source.format(hypothesis=self._names.hypothesis, st=self._names.st))
+
+    def _container(self, param: nodes.Param, tests: Sequence[str]) -> str | None:
+        if param.stars or not (self._ctx.receiver and self._receiver) or self._is_constructor:
+            return None
+        return container_of(param.name, self._ctx.receiver.name, tests)
+
+    def _draw_by_fields(self, given: dict[str, Drawn], tests: Sequence[str]) -> list[str]:
+        """The statements that draw the arguments which depend on a field. Those are taken out of `given`."""
+        statements = []
+        for param in self._ctx.params:
+            if strategy := self._by_field(param, given[param.name].strategy, tests):
+                data = self._names.local("data", self._variables.values())
+                given[data] = Drawn(self._strategies.call("data"))
+                del given[param.name]
+                statements.append(f"{param.name} = {data}.draw({strategy})")
+        return statements
+
+    def _by_field(self, param: nodes.Param, strategy: str, tests: Sequence[str]) -> str | None:
+        """A strategy narrowed to the members of a field or to its length, if a precondition asks for that."""
+        if container := self._container(param, tests):
+            return f"{self._helper('member_of', _MEMBER_OF)}({self._spelled(container)}, {strategy})"
+        receiver, call = self._ctx.receiver, parse_expression(strategy)
+        if not (receiver and isinstance(call, nodes.Call) and call.name in ("lists", "text", "binary")):
+            return None
+        # Items that cannot be drawn leave only the empty list.
+        if ".nothing()" in strategy or not (field := as_long_as(param.name, receiver.name, tests)):
+            return None
+        size = f"len({self._spelled(field)})"
+        items = [strategy[arg.value.start : arg.value.end] for arg in call.args if not arg.keyword]
+        return self._strategies.call(call.name, *items, f"min_size={size}", f"max_size={size}")
+
+    def _unless_mistyped(self, statements: Sequence[str]) -> list[str]:
+        error = self._names.local("error", self._variables.values())
+        return [
+            "try:",
+            *(f"    {line}" for line in statements),
+            f"except TypeError as {error}:",
+            "    # Some types were guessed, so this counts only if it is about None.",
+            f"    {self._names.hypothesis}.assume('NoneType' in str({error}))",
+            "    raise",
+        ]
 
     def _drawn(self, param: nodes.Param, tests: Sequence[str], is_valid: bool) -> Drawn:
         annotation = self._clauses.get(Topic("type", param.name))
         try:
-            return drawn(self._strategies, Formal(self._ctx, param, annotation), tests, is_valid)
+            values = drawn(self._strategies, Formal(self._ctx, param, annotation), tests, is_valid)
         except Unfit as fault:
+            if self._container(param, tests):
+                return Drawn(self._strategies.anything())
             if "; " in str(fault):
                 raise
             if annotation:
                 raise Unfit(f"{fault}; annotate it with builtin types or the project's classes") from None
             advice = f"fill `type_{param.name}` first, or run `liftls trace` on tests that call the function"
             raise Unfit(f"{fault}; {advice}") from None
+        if not (is_valid or param.stars) and is_type_tested(param.name, tests):
+            # No value of its own type would reach such a guard.
+            return values._replace(strategy=f"{values.strategy} | {self._strategies.anything()}")
+        return values
 
     def _marks(self) -> Iterator[str]:
         ctx = self._ctx

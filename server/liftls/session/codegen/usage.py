@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from liftls.semantic import classes
 from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.calls.sites import passed
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import headings, keys_in
+from liftls.semantic.symbols import Ref
+from liftls.suggest.annotations import inference
 from liftls.suggest.annotations.suggestions import suggested
 from liftls.syntax import nodes
-from liftls.syntax.facts import ScopeKind
+from liftls.syntax.facts import Key, ScopeKind
 from liftls.types import declared, terms
 from liftls.types.evaluation import type_of
 from liftls.types.members import catalog_of
@@ -31,12 +34,19 @@ _KEEP = (
     "append", "appendleft", "add", "discard", "get", "setdefault", "count", "index", "remove",
     "__getitem__", "__setitem__", "__delitem__", "__contains__",
 )  # fmt: skip
+# The sources of clues that lie in what the code does with a parameter, and not in its name.
+_IN_THE_CODE = re.compile(
+    r"\b(?:required|assigned|library|tested|fallback|replaced|scaled|counted|joined|operand|compared|among|has|used)\b"
+)
 
 _Use = tuple[FunctionContext, nodes.Expr]
 
 
 def inferred_type(ctx: FunctionContext, param: nodes.Param) -> Union:
-    """The annotation that liftls would suggest if it is likelier than not, or a type that fits every use."""
+    """The annotation that liftls would suggest if it is likelier than not, or a type that fits every use.
+
+    An optional parameter has none if the code calls it, or if only its name suggests one.
+    """
     catalog, uses = catalog_of(ctx.db, ctx.key.path), list(_uses(ctx, param.name, _MOST_HOPS))
     parents = [here.scope.parents.get(use) for here, use in uses]
     read = {parent.name for parent in parents if isinstance(parent, nodes.Attribute)}
@@ -44,7 +54,10 @@ def inferred_type(ctx: FunctionContext, param: nodes.Param) -> Union:
     if owner and _COMPARISON.fullmatch(ctx.function.name.id):
         return (declared.own(owner, ctx.key.path),)
     offered = suggested(ctx.db, ctx.key).by_name.get(param.name, [])
-    if offered and offered[0].probability >= _LIKELY:
+    calls = [(here, call) for (here, use), call in zip(uses, parents, strict=True) if _is_call_of(call, use)]
+    if param.default and (calls or not (read or is_iterated(ctx, param) or _has_clues(ctx, param))):
+        return ()
+    if offered and offered[0].probability >= _LIKELY and not calls:
         return offered[0].types
     is_peer = owner and param.name == "other"
     namesake = (declared.own(owner, ctx.key.path),) if owner and is_peer else _class_named(ctx, param.name)
@@ -54,18 +67,32 @@ def inferred_type(ctx: FunctionContext, param: nodes.Param) -> Union:
     is_plural = param.name.endswith("s") and (item := _class_named(ctx, param.name[:-1]))
     if is_plural and read <= {*dir(list)}:
         return (terms.LIST.of(item),)
-    calls = [(here, call) for (here, use), call in zip(uses, parents, strict=True) if _is_call_of(call, use)]
     if calls and all(isinstance(call, nodes.Expr) and _takes_anything(here, call) for here, call in calls):
         return (terms.CALLABLE.of((terms.ELLIPSIS,), (terms.INT,)),)
+    if calls:
+        likely = offered[0].types if offered and offered[0].probability >= _LIKELY else ()
+        return tuple(member for member in likely if member.is_a(terms.CALLABLE) or member.is_a(terms.TYPE))
     if uses and all(_takes_items(here, use) for here, use in uses if not _takes_anything(here, use)):
         return (terms.LIST.of((terms.INT,)),) if any(_takes_items(*use) for use in uses) else ()
     return ()
 
 
+def _has_clues(ctx: FunctionContext, param: nodes.Param) -> bool:
+    _, clues = inference.choice(inference.gatherer(ctx.db, ctx.key), param)
+    return any(_IN_THE_CODE.search(clue.source) and clue.guess.origin != "guessed" for clue in clues)
+
+
+def is_iterated(ctx: FunctionContext, param: nodes.Param) -> bool:
+    """Whether some use takes a parameter for a collection."""
+    return any(_takes_items(here, use) for here, use in _uses(ctx, param.name, _MOST_HOPS))
+
+
 def takes_anything(ctx: FunctionContext, param: nodes.Param) -> bool:
     """Whether all that is done to a parameter works for an integer, and is not special to one."""
     uses = _uses(ctx, param.name, _MOST_HOPS)
-    return not ctx.scope.captures(param.name) and all(_takes_anything(here, use) for here, use in uses)
+    if ctx.scope.captures(param.name) or is_parsed(ctx, param):
+        return False
+    return all(_takes_anything(here, use) for here, use in uses)
 
 
 def is_parsed(ctx: FunctionContext, param: nodes.Param) -> bool:
@@ -105,7 +132,8 @@ def _followed(ctx: FunctionContext, use: nodes.Expr, hops: int) -> Iterator[_Use
             (site.callee, name) for site in sites for name, given in passed(db, site).items() if given is use
         ]
         for callee, name in takers:
-            yield from _uses(FunctionContext(db, callee), name, hops - 1) if callee else ()
+            for body in _bodies(ctx, callee, name) if callee else ():
+                yield from _uses(body, name, hops - 1)
         if takers:
             return
     yield ctx, use
@@ -121,6 +149,16 @@ def _followed(ctx: FunctionContext, use: nodes.Expr, hops: int) -> Iterator[_Use
                     and nodes.dotted(node) == nodes.dotted(target)
                 ):
                     yield from _followed(method, node, 0)
+
+
+def _bodies(ctx: FunctionContext, callee: Key, name: str) -> list[FunctionContext]:
+    """A callee, or its overrides if it ignores the parameter, as an abstract method does."""
+    body = FunctionContext(ctx.db, callee)
+    if body.scope.uses.get(name) or not body.definition.owner:
+        return [body]
+    heirs = classes.subclasses(ctx.db, Ref(body.definition.owner, callee.path))
+    keys = dict.fromkeys(classes.method_of(ctx.db, heir, body.function.name.id) for heir in heirs)
+    return [FunctionContext(ctx.db, key) for key in keys if key]
 
 
 def _takes_anything(ctx: FunctionContext, use: nodes.Expr) -> bool:
