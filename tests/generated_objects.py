@@ -393,7 +393,7 @@ class Oracle:
                 yield VALID_INPUTS
             if "ys" in given and getattr(node, "xs", None) is given["ys"]:
                 for cls in self._classes:
-                    yield from (f"`ys` is not `{cls.__name__}.xs`", f"`{cls.__name__}.xs` is not `ys`")
+                    yield f"`{cls.__name__}.xs` is not `ys`"
 
     def run(self, setup, call):
         """Run some statements, and then watch a call. None if the statements raise."""

@@ -185,6 +185,8 @@ class Class:
     # What its constructor demands of fields that never change afterwards.
     established: tuple[Condition, ...] = ()
     subclasses: tuple[Key, ...] = ()
+    # Whether there are too many of those to list.
+    has_more_subclasses: bool = False
     error: ErrorClass | None = None
     is_abstract: bool = False
     # Whether its instances may have attributes that it does not show.
@@ -220,6 +222,8 @@ class Job:
     has_contracts: bool = field(default=False, compare=False)
     # The declared results of calls into libraries.
     results: Mapping[nodes.Call, Shape] = field(default_factory=dict, compare=False)
+    # The files in which a name is taken not to be rebound, though code there computes names.
+    doubted: tuple[str, ...] = field(default=(), compare=False)
     # Operations that look as if they can fail, and calls of functions that have preconditions.
     suspects: tuple[nodes.Node, ...] = field(default=(), compare=False)
     calls: tuple[nodes.Call, ...] = field(default=(), compare=False)

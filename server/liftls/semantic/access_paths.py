@@ -108,12 +108,12 @@ def _in_body(db: Database, here: Definition, name: str) -> AccessPath | None:
         # A class's body sees its earlier methods. A later one does not yet hide a global.
         slot = Symbol(here.key.path, here.owner, name)
         defined = next((member.key for member in members(db, slot) if member.how == "definition"), None)
-        if defined and (not members(db, slot._replace(namespace="")) or _is_above(db, defined, here)):
+        if defined and (not members(db, slot._replace(namespace="")) or is_above(db, defined, here)):
             return AccessPath("slot", slot)
     return _global(here.key.path, name)
 
 
-def _is_above(db: Database, member: Key, body: Definition) -> bool:
+def is_above(db: Database, member: Key, body: Definition) -> bool:
     """Whether a class defines a member before a run of its statements."""
     order = keys_in(db, (member.path, body.owner or ""))
     return body.key in order and member in order[: order.index(body.key)]

@@ -32,6 +32,8 @@ class GlobalMeaning(NamedTuple):
     target: Ref
     is_certain: bool
     passed: tuple[Symbol, ...]
+    # Whether it is certain but for code that binds names which it computes, as through `globals()`.
+    is_likely: bool
 
 
 @Query
@@ -57,7 +59,8 @@ def resolve(db: Database, wanted: tuple[str, str]) -> GlobalMeaning | None:
     is_certain = is_certain and all(_is_fixed(db, slot) for slot in passed)
     if is_certain and not target.path and members(db, passed[-1]):
         is_certain = not _may_be_own(db, passed[-1].path, target.name.partition(".")[0])
-    return GlobalMeaning(target, is_certain, tuple(dict.fromkeys(passed)))
+    is_open = any(_has_back_door(db, slot.path) for slot in passed)
+    return GlobalMeaning(target, is_certain and not is_open, tuple(dict.fromkeys(passed)), is_certain)
 
 
 def _is_fixed(db: Database, slot: Symbol) -> bool:
@@ -65,7 +68,7 @@ def _is_fixed(db: Database, slot: Symbol) -> bool:
     path, _, name = slot
     found = members(db, slot)
     is_mangled = name.startswith("__") and not name.endswith("__")  # In a class it means another name.
-    if is_mangled or len(found) > 1 or _has_back_door(db, path) or name in unread_words(db, path):
+    if is_mangled or len(found) > 1 or star_imports(db, path) or name in unread_words(db, path):
         return False
     if not found:
         return True
@@ -80,9 +83,7 @@ def _is_fixed(db: Database, slot: Symbol) -> bool:
 
 @Query
 def _has_back_door(db: Database, path: str) -> bool:
-    if star_imports(db, path) or any(
-        definitions_with(db, (path, Word("reads", door))) for door in _BACK_DOORS
-    ):
+    if any(definitions_with(db, (path, Word("reads", door))) for door in _BACK_DOORS):
         return True
     readers = (key for door in _SIDE_DOORS for key in definitions_with(db, (path, Word("reads", door))))
     scopes = (definition(db, key).scope for key in readers)

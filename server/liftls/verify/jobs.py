@@ -186,4 +186,5 @@ def assembled(ctx: FunctionContext, has_contracts: bool, **asked: Any) -> Job:
         for cls in program.classes.values()
     ]
     found = (program.functions, program.classes, program.meanings, parameters, has_contracts, program.results)
-    return Job(ctx.key, digest(*parts), *found, **asked)
+    doubted = tuple(sorted(program.doubted))
+    return Job(ctx.key, digest(*parts, *doubted), *found, doubted, **asked)

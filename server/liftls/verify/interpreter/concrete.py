@@ -46,6 +46,8 @@ from liftls.verify.interpreter.machine import (
     Unsupported,
     Value,
 )
+from liftls.verify.interpreter.members import Unread, look_up
+from liftls.verify.linking.classes import abstract_base
 
 OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow"}
 OPERATORS |= {"&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift", "@": "matmul"}
@@ -168,7 +170,8 @@ class Concrete:
         if type(left) is Facility is type(right):
             raise Unsupported("`is` between such values")
         if type(left) is type(right) and type(left) in (int, float, str, bytes, tuple, frozenset, range):
-            if state_of(left, {}) == state_of(right, {}):
+            is_small = type(left) is int and -5 <= left <= 256  # CPython has one object for each of these.
+            if state_of(left, {}) == state_of(right, {}) and not is_small:
                 raise Unsupported("`is` between such values")
         elif isinstance(left, Instance) and isinstance(right, Instance) and left is not right:
             is_twin = left.serial == right.serial and (left.is_copy or right.is_copy)
@@ -255,6 +258,11 @@ class Concrete:
             case "len", value if not arguments.named:
                 self.tests.append(("len", value, None))
                 return self._apply(len, value)
+            case "callable", value if type(value) is not Inert:
+                is_called = isinstance(value, Instance) and look_up(RUNNING.get().job, value.cls, "__call__")
+                if isinstance(is_called, Unread):
+                    raise Unsupported("`callable`")
+                return callable(value) or bool(is_called)
             case ("object",):
                 return object()
             case "print", *_ if arguments.named.keys() <= {"end", "sep", "flush"}:
@@ -391,6 +399,9 @@ class Concrete:
         known = [class_named(cls) for cls in classes if isinstance(cls, str)]
         is_protocol = any(isinstance(cls, Class) and "typing.Protocol" in cls.ancestors for cls in classes)
         if any(isinstance(value, cls) for cls in known if cls):
+            return True
+        bases = [abstract_base(name) for name in ancestors if isinstance(name, str)]
+        if any(base and cls and issubclass(base, cls) for base in bases for cls in known):
             return True
         if None in known or is_protocol or (isinstance(value, Instance) and value.cls.is_open):
             raise Unsupported("`isinstance` with this class")

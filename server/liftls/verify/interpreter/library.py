@@ -22,7 +22,7 @@ _FUNCTIONS = {
     "bisect": "bisect bisect_left bisect_right insort insort_left insort_right",
     "heapq": "heapify heappop heappush heappushpop heapreplace merge nlargest nsmallest",
     "functools": "cmp_to_key partial reduce",
-    "operator": "add eq ge gt itemgetter le lt ne neg not_ sub",
+    "operator": "add iadd mul eq ge gt itemgetter le lt ne neg not_ sub",
     "statistics": "mean median",
     "textwrap": "dedent",
     "copy": "copy deepcopy",

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import builtins
-import collections.abc
 from typing import NamedTuple
 
 from liftls.data.jobs import Class, Constant, Function, Job
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
-from liftls.verify.linking.classes import INERT_BASES
+from liftls.verify.linking.classes import INERT_BASES, abstract_base
 
 ABSTRACT_BASES = ("abc.ABC", "icontract.DBC", "typing.Protocol")
 ORDERINGS = {"__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
@@ -76,7 +75,7 @@ def _in_library(cls: Class, library: str, name: str) -> Member | None:
             return Generated(cls)
         is_derived = last in ("NamedTuple", "IntEnum", "StrEnum")
         return _in_library(cls, f"builtins.{cls.base}", name) if is_derived else None
-    if home in ("collections.abc", "typing") and (abstract := getattr(collections.abc, last, None)):
+    if abstract := abstract_base(library):
         return Unread() if any(name in vars(ancestor) for ancestor in abstract.__mro__[:-1]) else None
     if home != "builtins" or not isinstance(base := getattr(builtins, last, None), type):
         return Unread(is_foreign=True)
@@ -98,13 +97,11 @@ def is_hashable(job: Job, cls: Class) -> bool:
 def instances_of(job: Job, key: Key) -> tuple[Class, ...]:
     """The classes that an instance of one may have: itself and its subclasses, but not abstract ones.
 
-    It is empty if one of them is not in the job, or has an obstacle.
+    Those that are not in the job, or have an obstacle, are left out.
     """
     cls = job.classes.get(key)
-    found = [job.classes.get(other) for other in (key, *cls.subclasses)] if cls else []
+    found = [job.classes.get(other) for other in (key, *cls.subclasses)] if cls and not cls.obstacle else []
     known = [other for other in found if other and not other.obstacle]
-    if len(known) < len(found):
-        return ()
     return tuple(other for other in known if not other.is_abstract) or tuple(known[:1])
 
 

@@ -205,12 +205,19 @@ class ObjectInterpreter(ExpressionInterpreter):
             if not (isinstance(setter, Function) and setter.owner == member.owner):
                 raise Raised(AttributeError) if setter is None else Unsupported(f"the setter of `{name}`")
             self.call(Routine(setter, holder), CallArguments([value]))
-        elif member == Unread() or (isinstance(member, Constant) and _may_be_descriptor(member, cls, name)):
+        elif (member == Unread() and self._is_declared(cls, name)) or (
+            isinstance(member, Constant) and _may_be_descriptor(member, cls, name)
+        ):
             self.domain.unknown_call(f"the assignment of `{cls.name}.{name}`", [holder, value], OPAQUE)
         else:
             self.domain.set_field(holder, cls, name, value)
         if cls.checks_assignments:
             self.check_invariants(holder, cls)
+
+    def _is_declared(self, cls: Class, name: str) -> bool:
+        """Whether a member is the project's, and not a plain method of an abstract base."""
+        owners = (self.job.classes.get(key) for key in cls.ancestors if isinstance(key, Key))
+        return any(owner is None or name in owner.members for owner in owners) or bool(cls.base or cls.error)
 
     def special(self, holder: Value, name: str, *values: Value) -> Value:
         """Call a special method, as an operator does. `ABSENT` if the project's code gives the class none."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import collections.abc
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,8 +11,18 @@ from liftls.data.jobs import OPAQUE, Class, Condition, Constant, ErrorClass, Fie
 from liftls.db.queries import Database, Query
 from liftls.semantic import classes, symbols
 from liftls.semantic import fields as records
+from liftls.semantic.access_paths import is_above
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import CLASS_BODY, Symbol, all_named, definitions, headings, keys_in, members
+from liftls.semantic.inputs import (
+    CLASS_BODY,
+    Symbol,
+    all_named,
+    definition,
+    definitions,
+    headings,
+    keys_in,
+    members,
+)
 from liftls.semantic.modules import locate
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
@@ -83,10 +94,14 @@ def class_of(db: Database, key: Key) -> Class | None:
     subclasses = [Key(sub.path or "", sub.name) for sub in classes.subclasses(db, ref)]
     errors = [error for name in libraries if (error := _builtin_error(name))]
     foreign = [name for name in libraries if name not in (*_BASES, *INERT_BASES) and not _builtin_error(name)]
+    abstract = [kind for name in foreign if (kind := abstract_base(name))]
+    foreign = [name for name in foreign if not abstract_base(name)]
     base = "tuple" if kind == "tuple" else next((_BASES[name] for name in libraries if name in _BASES), "")
-    lacks = _lacks_attributes(db, own, methods, fields, base or ("Exception" if errors else "object"))
+    lacks = _lacks_attributes(
+        db, own, methods, fields, [getattr(builtins, base or "object"), *errors, *abstract]
+    )
     invariants = invariants_of(db, key)
-    too_many = "a class with this many subclasses" if len(subclasses) > _MOST_SUBCLASSES else ""
+    too_many = len(subclasses) > _MOST_SUBCLASSES
     patched = f"what is assigned to `{key.name}`" if key.name in writes(db, key.path).names else ""
     return Class(
         key=key,
@@ -101,11 +116,12 @@ def class_of(db: Database, key: Key) -> Class | None:
         invariants=invariants,
         established=tuple(_established(db, methods, fields)),
         subclasses=() if too_many else tuple(subclasses),
+        has_more_subclasses=too_many,
         error=ErrorClass((*(f"{a.path}:{a.name}" for a in own), *_names_of(errors))) if errors else None,
         is_abstract=_is_abstract(methods, libraries) or (lacks and bool(subclasses) and not foreign),
         is_open=bool(foreign) or (lacks and kind != "enum"),
         checks_assignments=any(name == "deal.inv" for name, _ in _decorators(db, own)),
-        obstacle=class_obstacle(db, key) or too_many or patched,
+        obstacle=class_obstacle(db, key) or patched,
         slots=_slots(db, own, record),
         is_customised=_is_customised(db, own, methods, kind),
         module=locate(key.path).name,
@@ -156,6 +172,15 @@ def _restricts(db: Database, key: Key) -> bool:
     owners = [ancestor for ancestor in ancestors_of(db, key) if isinstance(ancestor, Key)]
     makers = (ctx for owner in owners for ctx in _methods(db, owner) if ctx.function.name.id in CONSTRUCTORS)
     return bool(invariants_of(db, key)) or any(own_conditions(ctx, "precondition") for ctx in makers)
+
+
+def abstract_base(name: str) -> type | None:
+    """The class of `collections.abc` that a dotted name means, if any."""
+    home, _, last = name.rpartition(".")
+    found = (
+        getattr(collections.abc, last, None) if home in ("collections.abc", "collections", "typing") else None
+    )
+    return found if isinstance(found, type) else None
 
 
 def _builtin_error(name: str) -> type[BaseException] | None:
@@ -240,10 +265,20 @@ def _members(db: Database, cls: Key) -> Iterator[tuple[str, Key | Constant | Non
                 yield f"{mangled(name, cls.name)}#setter", setter
         elif len(bindings) == 1 and not defined and (value := bindings[0][1].value):
             is_certain = bindings[0][1].node in bindings[0][0].scope.body
+            if is_certain and (method := _aliased(db, cls, bindings[0][0].key, value)):
+                yield mangled(name, cls.name), None if is_stored(db, cls.path, name, False) else method
+                continue
             is_certain &= not any(free.id in names for free in nodes.free_names(value))
             yield mangled(name, cls.name), constant_of(db, cls.path, name, value) if is_certain else None
         elif bindings or defined:
             yield mangled(name, cls.name), None
+
+
+def _aliased(db: Database, cls: Key, body: Key, value: nodes.Expr) -> Key | None:
+    """The earlier method that a value names, as in `__radd__ = __add__`."""
+    found = members(db, Symbol(cls.path, cls.name, value.id)) if isinstance(value, nodes.Name) else ()
+    is_method = len(found) == 1 and found[0].how == "definition"
+    return found[0].key if is_method and is_above(db, found[0].key, definition(db, body)) else None
 
 
 def _is_property(db: Database, key: Key) -> bool:
@@ -256,12 +291,12 @@ def _lacks_attributes(
     own: Sequence[Key],
     methods: Sequence[FunctionContext],
     fields: Mapping[str, Field],
-    base: str,
+    bases: Sequence[type],
 ) -> bool:
     """Whether its methods read an attribute that it does not have, as those of a mixin do."""
     return any(
         mangled(node.name, ctx.definition.owner or "") not in fields
-        and not hasattr(getattr(builtins, base), node.name)
+        and not any(hasattr(base, node.name) for base in bases)
         and not any(
             members(db, Symbol(cls.path, cls.name, name))
             for cls in own

@@ -15,6 +15,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Clause, Key
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.verify.linking.linker import library_in_header
+from liftls.verify.linking.writes import targets_of
 
 _DESCRIPTORS = (
     "builtins.staticmethod",
@@ -60,9 +61,36 @@ def decorator_obstacle(ctx: FunctionContext) -> str:
         else:
             is_descriptor = library in _DESCRIPTORS or nodes.dotted(node) == f"{name}.setter"
             is_understood = library in _HARMLESS or (may_be_descriptor and is_descriptor)
-        if not is_understood:
+        if not (is_understood or _only_registers(ctx, node)):
             return f"the decorator `@{symbols.decorator_name(node)}`"
     return class_obstacle(ctx.db, Key(ctx.key.path, owner)) if owner else ""
+
+
+def _only_registers(ctx: FunctionContext, decorator: nodes.Expr) -> bool:
+    """Whether a decorator of the same file returns what it is given, and neither changes it nor passes it on."""
+    owner, _, name = (nodes.dotted(decorator) or "").rpartition(".")
+    found = members(ctx.db, Symbol(ctx.key.path, owner, name)) if name else ()
+    here = definitions(ctx.db, found[0].key) if len(found) == 1 and found[0].how == "definition" else None
+    if not (here and isinstance(function := here.scope.node, nodes.FunctionDef)):
+        return False
+    scope, marks = here.scope, [nodes.dotted(node) for node in function.decorators]
+    if marks != (["classmethod"] if owner else []) or len(scope.params) != 1 + bool(owner) or scope.nested:
+        return False
+    given = scope.params[-1].name
+    users = [scope.parents.get(use) for use in scope.uses.get(given, ())]
+    stored = {target for node in scope.nodes for target in targets_of(node)}
+    returns = [node for node in scope.nodes if isinstance(node, nodes.Return)]
+    return (
+        function.body[-1] in returns
+        and all(nodes.dotted(node.value) == given for node in returns)
+        and len(scope.bindings[given]) == 1
+        and not any(user in stored or getattr(user, "name", "") in ("__dict__", "__code__") for user in users)
+        and all(
+            getattr(scope.parents.get(user), "name", "") == "append"
+            for user in users
+            if isinstance(user, nodes.Arg)
+        )
+    )
 
 
 def _has_only_scalars(ctx: FunctionContext) -> bool:
@@ -118,7 +146,9 @@ def class_obstacle(db: Database, cls: Key) -> str:
             continue
         ctx = FunctionContext(db, here.key)
         for node in here.scope.node.decorators:
-            if library_in_header(ctx, node) not in _HARMLESS_ON_CLASSES and not _states_contract(ctx, node):
+            if library_in_header(ctx, node) not in _HARMLESS_ON_CLASSES and not (
+                _states_contract(ctx, node) or _only_registers(ctx, node)
+            ):
                 return f"the class decorator `@{symbols.decorator_name(node)}`"
             is_record = library_in_header(ctx, node) == "dataclasses.dataclass"
             if is_record and not all(map(_is_plain_option, getattr(node, "args", ()))):

@@ -14,8 +14,9 @@ from liftls.semantic import certainty, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Definition, Symbol, definition, members
 from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 from liftls.verify.linking.changes import constant_of
-from liftls.verify.linking.rebinding import is_patched, is_rebound
+from liftls.verify.linking.rebinding import is_named_for_rebinding, is_patched, is_rebound
 
 _TYPE_PARAMETERS = re.compile(r"\s*\[.*?\]\s*[(:]", re.DOTALL)
 
@@ -36,9 +37,42 @@ def settled_meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
     return _meaning(db, *name, is_settled=True)
 
 
+@Query
+def likely_meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
+    """The meaning of a name that only code which computes names could rebind. A proof may assume none does."""
+    found = certainty.resolve(db, name)
+    if not (found and found.is_likely) or any(is_named_for_rebinding(db, slot) for slot in found.passed):
+        return None
+    meaning = _meaning(db, *name, is_settled=False, is_lenient=True)
+    is_replaced = isinstance(meaning, Library) and is_patched(db, found.passed[-1].path, meaning.name)
+    is_replaced = is_replaced and bool(members(db, found.passed[-1]))
+    # Constants are what such code is written to replace, so it must not be able to reach one.
+    is_replaced |= isinstance(meaning, Constant) and any(is_rebound(db, slot) for slot in found.passed)
+    return None if is_replaced else meaning
+
+
+@Query
+def imported_for_types(db: Database, name: tuple[str, str]) -> Library | Key | None:
+    """What an annotation means by a name that is only imported under `if TYPE_CHECKING`."""
+    found = certainty.resolve(db, name)
+    bound = members(db, found.passed[0]) if found else ()
+    if not (found and len(bound) == 1):
+        return None
+    scope = definition(db, bound[0].key).scope
+    aliases = [binding.node for binding in scope.bindings.get(found.passed[0].name, ())]
+    around = scope.ancestors(aliases[0]) if len(aliases) == 1 and isinstance(aliases[0], nodes.Alias) else ()
+    tests = [nodes.dotted(node.test) or "" for node in around if isinstance(node, nodes.If)]
+    if not any(test.endswith("TYPE_CHECKING") for test in tests):
+        return None
+    return Key(found.target.path, found.target.name) if found.target.path else Library(found.target.name)
+
+
 def meaning_in_header(ctx: FunctionContext, name: str) -> Meaning | None:
     """The meaning of a name in a decorator, an annotation or a default."""
-    return None if is_hidden_in_header(ctx, name) else meaning_of(ctx.db, (ctx.key.path, name))
+    wanted = (ctx.key.path, name)
+    if is_hidden_in_header(ctx, name):
+        return None
+    return meaning_of(ctx.db, wanted) or likely_meaning_of(ctx.db, wanted)
 
 
 def library_in_header(ctx: FunctionContext, node: nodes.Expr) -> str:
@@ -68,11 +102,16 @@ def is_hidden_in_header(ctx: FunctionContext, name: str) -> bool:
 
 
 def _meaning(
-    db: Database, path: str, name: str, is_settled: bool, subclasses: tuple[Symbol, ...] = ()
+    db: Database,
+    path: str,
+    name: str,
+    is_settled: bool,
+    subclasses: tuple[Symbol, ...] = (),
+    is_lenient: bool = False,
 ) -> Meaning | None:
     """Resolve a name. `subclasses` are the exception classes whose base is being resolved."""
     found = certainty.resolve(db, (path, name))
-    if not (found and found.is_certain):
+    if not (found and (found.is_likely if is_lenient else found.is_certain)):
         return None
     target, last = found.target, found.passed[-1]
     if is_settled and any(is_rebound(db, slot) for slot in found.passed):
@@ -88,10 +127,14 @@ def _meaning(
         value = here.scope.bindings[last.name][0].value
         if value is None:
             return None
-        return constant_of(db, last.path, last.name, value) if is_settled else Constant(last.path, value)
+        return (
+            constant_of(db, last.path, last.name, value)
+            if is_settled or is_lenient
+            else Constant(last.path, value)
+        )
     if isinstance(here.scope.node, nodes.ClassDef):
         base = _only_base(db, here, here.scope.node)
-        parent = _meaning(db, last.path, base, is_settled, (*subclasses, last)) if base else None
+        parent = _meaning(db, last.path, base, is_settled, (*subclasses, last), is_lenient) if base else None
         if isinstance(parent, ErrorClass):
             return ErrorClass((f"{last.path}:{last.name}", *parent.names))
     return here.key

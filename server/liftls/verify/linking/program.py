@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import os
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
@@ -16,10 +17,16 @@ from liftls.types.evaluation import type_of
 from liftls.verify.linking.classes import class_of
 from liftls.verify.linking.fields import mangled
 from liftls.verify.linking.functions import function_of
-from liftls.verify.linking.linker import is_hidden_in_header, meaning_of, settled_meaning_of, type_parameters
+from liftls.verify.linking.linker import (
+    is_hidden_in_header,
+    likely_meaning_of,
+    meaning_of,
+    settled_meaning_of,
+    type_parameters,
+)
 from liftls.verify.shapes.declared import is_plain, shape_of_type
 
-_MOST_FOR_HINTS, _MOST_FUNCTIONS, _MOST_CLASSES = 12, 120, 60
+_MOST_FOR_HINTS, _MOST_FUNCTIONS, _MOST_CLASSES = 12, 200, 60
 _IN_CONSTRAINTS = {"len": "builtins.len", "re.search": "re.search", "math.isfinite": "math.isfinite"}
 
 Name = tuple[str, str]
@@ -37,6 +44,8 @@ class Program:
         self.classes: dict[Key, Class] = {}
         self.meanings: dict[Name, Meaning] = {}
         self.results: dict[nodes.Call, Shape] = {}
+        # The files with a name whose meaning is likely, and not certain.
+        self.doubted: set[str] = set()
         self._pending: deque[Name | Key] = deque()
         self._seen: set[Name | Key] = set()
         # The attributes that some code names, and the members that wait for that.
@@ -58,21 +67,15 @@ class Program:
         self._seen |= {name for name in self._early if is_hidden_in_header(ctx, name[1])}
         if self._has_contracts:
             self.meanings |= {(CONSTRAINTS, name): Library(full) for name, full in _IN_CONSTRAINTS.items()}
-            # Calls of any public method may bring an argument into some state.
-            shapes = [
-                part for param in root.parameters for part in param.shape.walk() if part.kind == "object"
-            ]
-            for key in (*([root.owner] if root.owner else []), *(shape.value for shape in shapes)):
-                cls = class_of(db, key)
-                owners = [class_of(db, a) for a in (cls.ancestors if cls else ()) if isinstance(a, Key)]
-                self._named.update(
-                    name for owner in owners if owner for name in owner.members if name[0] != "_"
-                )
-        while self._pending:
-            wanted = self._pending.popleft()
-            if wanted not in self._seen:
-                self._seen.add(wanted)
-                self._add_definition(wanted) if isinstance(wanted, Key) else self._add_name(wanted)
+        self._add_pending()
+        # Calls of any public method may bring an argument into some state. These come last, for the limit.
+        shapes = [part for param in root.parameters for part in param.shape.walk() if part.kind == "object"]
+        for key in (root.owner, *(shape.value for shape in shapes)):
+            ancestors = self.classes[key].ancestors if key and key in self.classes else ()
+            owners = [self.classes[a] for a in ancestors if isinstance(a, Key) and a in self.classes]
+            for public in (name for owner in owners for name in owner.members if name[0] != "_"):
+                self._name(public)
+                self._add_pending()
         # A constant or a default may be evaluated before the module replaces a builtin of that name.
         for name in self._early:
             meaning = self.meanings.get(name)
@@ -88,8 +91,22 @@ class Program:
                 call: shape for function in self.functions.values() for call, shape in self._results(function)
             }
 
+    def _add_pending(self) -> None:
+        while self._pending:
+            wanted = self._pending.popleft()
+            if wanted not in self._seen:
+                self._seen.add(wanted)
+                self._add_definition(wanted) if isinstance(wanted, Key) else self._add_name(wanted)
+
+    def _name(self, attribute: str) -> None:
+        self._named.add(attribute)
+        for member in self._waiting.pop(attribute, ()):
+            self._want(member)
+
     def _add_name(self, name: Name) -> None:
         meaning = (settled_meaning_of if self._has_contracts else meaning_of)(self._db, name)
+        if self._has_contracts and not meaning and (meaning := likely_meaning_of(self._db, name)):
+            self.doubted.add(os.path.basename(name[0]))
         if meaning:
             self.meanings[name] = meaning
         if isinstance(meaning, Key | Constant):
@@ -172,9 +189,7 @@ class Program:
         for node in parts if self._has_contracts else ():
             name = node.value if type(node) is nodes.Str else getattr(node, "name", None)
             if isinstance(node, nodes.Attribute | nodes.Pattern | nodes.Str) and name:
-                self._named.add(name := mangled(name, owner))
-                for member in self._waiting.pop(name, ()):
-                    self._want(member)
+                self._name(mangled(name, owner))
         return names
 
     def _results(self, function: Function) -> Iterator[tuple[nodes.Call, Shape]]:

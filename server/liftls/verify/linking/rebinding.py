@@ -42,6 +42,23 @@ def is_rebound(db: Database, slot: Symbol) -> bool:
     return bool(aliases) and _is_written(db, path, name, sorted(aliases), sorted(aliases))
 
 
+def is_named_for_rebinding(db: Database, slot: Symbol) -> bool:
+    """Whether some code that may rebind a global also spells its name. Files past the search are not asked."""
+    path, _, name = slot
+    if modules.submodule(db, path, name):
+        return True
+    words = (modules.last_name(path), "builtins", "__builtins__")
+    others = [file for word in words for file in _files_naming(db, path, word)]
+    others += _files_with(db, path, (f".{name} =", *_INDIRECT))
+    loaded = [file for file in others if inputs.is_loaded(db, file)]
+    return any(
+        name in (found := writes(db, file)).names
+        or name in found.suspected
+        or name in inputs.unread_words(db, file)
+        for file in programs(db, path, loaded) or ()
+    )
+
+
 def is_altered(db: Database, key: Key) -> bool:
     """Whether a function's code or defaults may be replaced."""
     spellings = [text for part in FUNCTION_PARTS for text in (part, f"{part}.")]

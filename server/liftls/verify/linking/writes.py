@@ -46,6 +46,8 @@ class _Scan(NamedTuple):
     attributes: frozenset[str]
     # The parts of strings such as "shop.config.LIMIT".
     spelled: frozenset[str]
+    # The words in its strings, and its keywords and stored attributes.
+    words: frozenset[str]
     opens_own_module: bool
     # The names that its calls set by a string or a keyword, as in `setattr(thing, "LIMIT", 0)`.
     set_by_name: frozenset[str]
@@ -69,11 +71,14 @@ class Writes(NamedTuple):
     altered: tuple[str, ...]
     # Each name that it gives to an import, with the last part of the original.
     aliases: tuple[tuple[str, str], ...]
+    # The words in the strings, keywords and stores of the definitions that can reach a module's globals.
+    suspected: tuple[str, ...]
 
 
 @FileFact
 def writes(db: Database, path: str) -> Writes:
-    scans = [_scan(db, key) for key in inputs.keys(db, path)]
+    keys = inputs.keys(db, path)
+    scans = [_scan(db, key) for key in keys]
     imported: dict[str, set[str]] = {}
     for name, target in (pair for scan in scans for pair in scan.imports):
         imported.setdefault(name, set()).add(target.rpartition(".")[2])
@@ -103,7 +108,10 @@ def writes(db: Database, path: str) -> Writes:
         if may_be_module(value)
         for meaning in meanings(value)
     }
-    opens_own = any(scan.opens_own_module for scan in scans) or not _OWN_GLOBALS.isdisjoint(called)
+    # A module's `__getattr__` runs only for a name that is missing, which it then tends to store.
+    eager = [scan for key, scan in zip(keys, scans, strict=True) if key.name != "__getattr__"]
+    used = {meaning for scan in eager for name in scan.names for meaning in meanings(name)}
+    opens_own = any(scan.opens_own_module for scan in scans) or not _OWN_GLOBALS.isdisjoint(used)
     if opens_own or "builtins" in called or "global_enum" in words:
         held.add(last_name(path))
     is_unlimited = (
@@ -113,6 +121,9 @@ def writes(db: Database, path: str) -> Writes:
         or (looks_up and not _SETTERS.isdisjoint(words))
     )
     altered = {meaning for scan in scans for name in scan.altered for meaning in meanings(name)}
+    doors = _OWN_GLOBALS | _ANY_GLOBALS | _MODULE_LOOKUPS | _SETTERS | {"locals", "builtins", *FUNCTION_PARTS}
+    opening = (s for s in scans if doors & s.attributes or any(doors & meanings(name) for name in s.names))
+    suspected = {word for scan in opening for word in scan.words}
     aliases = [(name, original) for name in imported for original in imported[name] if original != name]
     return Writes(
         names=tuple(sorted(names)),
@@ -121,6 +132,7 @@ def writes(db: Database, path: str) -> Writes:
         writes_anywhere=any(scan.writes_anywhere for scan in scans),
         altered=tuple(sorted(altered)),
         aliases=tuple(sorted(aliases)),
+        suspected=tuple(sorted(suspected)),
     )
 
 
@@ -143,7 +155,12 @@ def _scan(db: Database, key: Key) -> _Scan:
     opens_own = any(nodes.dotted(node) in ("vars", "locals") and node not in given_object for node in outside)
     # A parameter that is named like a module is no use of that module.
     own = {param.name for param in scope.params} - {n.name for n in parts if type(n) is nodes.Alias}
-    texts = (node.value for node in parts if type(node) is nodes.Str and node.value)
+    said = {statement.value for statement in scope.body if type(statement) is nodes.ExprStmt}
+    texts = [node.value for node in parts if type(node) is nodes.Str and node.value and node not in said]
+    labels = [
+        getattr(node, "keyword", None) or getattr(node, "name", "")
+        for node in (*targets, *(a for c in scope.calls for a in c.args))
+    ]
     return _Scan(
         imports=frozenset((node.name, node.target) for node in parts if type(node) is nodes.Alias),
         stores=frozenset(
@@ -164,6 +181,7 @@ def _scan(db: Database, key: Key) -> _Scan:
         spelled=frozenset(
             part for text in texts if re.fullmatch(r"[\w.]+", text) for part in text.split(".")
         ),
+        words=frozenset((*labels, *re.findall(r"\w+", canonical(" ".join(texts))))),
         opens_own_module=opens_own
         or ("__name__" in names and not _MODULE_LOOKUPS.isdisjoint(names | attributes)),
         set_by_name=frozenset(name for call in scope.calls for name in _set_by_name(call)),

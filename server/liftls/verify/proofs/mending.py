@@ -33,7 +33,7 @@ def mend(
 ) -> str | None:
     """The candidate that refuses the fewest working calls, of those that are proved to mend the clauses.
 
-    If none is proved, it is the first that no further trial shows to fall short.
+    Against an exception, if none is proved, it is the first that no further trial shows to fall short.
     """
     if len(trials.done) < _SAMPLES[0]:
         list(trials.sample(*_SAMPLES))
@@ -68,7 +68,7 @@ def mend(
             continue
         if is_proved is None or is_proved(again):
             return candidate.text
-        if not any(again.failure(trial, clause) for trial in again.done for clause in clauses):
+        if failing.stop and not any(again.failure(trial, c) for trial in again.done for c in clauses):
             likely = likely or candidate.text
     return likely
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from liftls.data.jobs import Condition, Job
 from liftls.data.verdicts import Example
 from liftls.syntax import nodes
+from liftls.syntax.facts import RESULT
 from liftls.verify.interpreter.instances import Instance
 from liftls.verify.interpreter.machine import Raised, Stop, Unsupported, Violation
 from liftls.verify.trials.recipes import State
@@ -101,9 +103,11 @@ def _outcome(trials: Trials, trial: Trial, clause: Condition) -> str:
         return failure(stop) + ("" if trial.stop else " in the clause itself")
     assert clause.node
     speller, names = Speller(trials.job), nodes.names_in(clause.node)
-    if "__return__" not in names and (left := list(_state(speller, trial, clause.node))):
+    if RESULT not in names and (left := list(_state(speller, trial, clause.node))):
         return f"leaves {_listed(left[:3], 'and')}"
     value = speller.value(trial.result)
+    if len(value) > _LONGEST_VALUE and (left := list(_state(speller, trial, clause.node))):
+        return f"leaves {_listed(left[:3], 'and')}"
     return (
         f"returns `{value}`"
         if len(value) <= _LONGEST_VALUE and value != "..."
@@ -115,7 +119,7 @@ def _state(speller: Speller, trial: Trial, clause: nodes.Expr) -> Iterator[str]:
     """The fields and the containers that a clause reads, as the call left them."""
     for name in dict.fromkeys(filter(None, map(nodes.dotted, nodes.walk(clause)))):
         holder, _, field = name.partition(".")
-        value = trial.after.get(holder)
+        value = trial.result if holder == RESULT and field else trial.after.get(holder)
         if isinstance(value, Instance) and field in value.fields:
             value = value.fields[field]
         elif field or not isinstance(value, list | dict | set):
@@ -133,10 +137,11 @@ def doubt(trials: Trials, found: Exploration, number: int) -> Doubt | None:
             return Doubt(
                 f"the solver could not rule out {unsupported}", "State a precondition that rules it out."
             )
-        advice = (
-            "Say it without that" if unsupported is own else "Move that into a function with a postcondition"
-        )
-        return Doubt(f"the solver does not model {unsupported}", f"{advice}, or try `verify --execute`.")
+        part = _quoted(trials.job, unsupported)
+        advice = f"Move {part or 'that'} into a function with a postcondition"
+        advice = "Say it without that" if unsupported is own else advice
+        reason = f"the solver does not model {unsupported}{_inside(unsupported)}"
+        return Doubt(reason, f"{advice}, or try `verify --execute`.")
     if own:
         return Doubt(
             f"the clause itself may {_risk(own, 'raise ', 'break ')}", "Guard the part that may raise."
@@ -145,7 +150,9 @@ def doubt(trials: Trials, found: Exploration, number: int) -> Doubt | None:
         advice = _advice(trials, found.witnesses[stops[0]]) or "State a precondition that rules it out" + (
             ", or document the exception." if isinstance(stops[0], Raised) else "."
         )
-        return Doubt(f"the solver could not rule out {_risk(stops[0], '', 'a breach of ')}", advice)
+        part = _quoted(trials.job, stops[0])
+        where = f" from {part}" if part and isinstance(stops[0], Raised) and not stops[0].note else ""
+        return Doubt(f"the solver could not rule out {_risk(stops[0], '', 'a breach of ')}{where}", advice)
     if number in found.doubts:
         advice = _advice(trials, found.witnesses[number])
         if found.has_invariants:
@@ -165,6 +172,17 @@ def doubt(trials: Trials, found: Exploration, number: int) -> Doubt | None:
     return None
 
 
+def _quoted(job: Job, stop: Stop) -> str:
+    """The start of the code at which a run stopped."""
+    text = " ".join(job.function.source[stop.at.start : stop.at.end].split()) if stop.at else ""
+    text = text.replace("( ", "(")
+    return f"`{textwrap.shorten(text, _LONGEST_VALUE, placeholder=' ...')}`" if text else ""
+
+
+def _inside(stop: Stop) -> str:
+    return f", in `{stop.within.key.name}`" if stop.within else ""
+
+
 def _risk(stop: Stop, before_exception: str, before_contract: str) -> str:
     if isinstance(stop, Violation):
         return f"{before_contract}{stop}"
@@ -179,7 +197,8 @@ def _advice(trials: Trials, witness: Witness) -> str:
     named = " ".join((*unknown, *granted.get("returns", ())))
     if untyped := [param.name for param in job.parameters if param.is_guessed and f"`{param.name}`" in named]:
         return f"Annotate `{untyped[0]}`."
-    if callees := list(granted.get("returns", ())):
+    # The methods of an unknown value are better mended by its type.
+    if callees := [text for text in granted.get("returns", ()) if " on " not in text or not unknown]:
         callee = callees[0].removesuffix(",")
         return f"It depends on {callee}: call that through a function with a postcondition."
     if unknown:
@@ -192,7 +211,10 @@ def _advice(trials: Trials, witness: Witness) -> str:
     for name, state in (witness.given or {}).items():
         fields = state.fields.items() if isinstance(state, State) else ()
         shown = [
-            f"{name}.{field} == {speller.value(value)}" for field, value in fields if field.isidentifier()
+            f"{name}.{field} == {speller.value(value)}"
+            for field, value in fields
+            if field.isidentifier()
+            and not any(f"{name}.{field}" in pre.text for pre in job.function.preconditions)
         ]
         if shown := [text for text in shown if "..." not in text and len(text) < _LONGEST_VALUE][:3]:
             where = " and ".join(shown)

@@ -15,7 +15,7 @@ from liftls.syntax.parser import host_dotted
 from liftls.types import terms
 from liftls.types.terms import Type, Union
 from liftls.verify.annotations import expanded_type, none_last
-from liftls.verify.linking.linker import meaning_in_header, meaning_of
+from liftls.verify.linking.linker import imported_for_types, likely_meaning_of, meaning_in_header, meaning_of
 
 # What `Any` or a bare `list` holds. Nothing is known of it, but any value will do for an example.
 ANYTHING = Shape("opaque", (), "anything")
@@ -90,13 +90,13 @@ class _Reader:
         return self.of_union(expanded_type(self._ctx.db, here, text, self._is_certain, (), self._refine))
 
     def _meaning(self, here: Definition, name: str) -> Meaning | None:
-        ctx = self._ctx
-        return (
-            meaning_in_header(ctx, name) if here.key == ctx.key else meaning_of(ctx.db, (here.key.path, name))
-        )
+        ctx, wanted = self._ctx, (here.key.path, name)
+        if here.key == ctx.key:
+            return meaning_in_header(ctx, name)
+        return meaning_of(ctx.db, wanted) or likely_meaning_of(ctx.db, wanted)
 
     def _is_certain(self, here: Definition, name: str) -> bool:
-        meaning = self._meaning(here, name)
+        meaning = self._meaning(here, name) or imported_for_types(self._ctx.db, (here.key.path, name))
         if isinstance(meaning, Library):
             return meaning.name.rpartition(".")[0] in _MODULES
         return isinstance(meaning, Constant | Key)

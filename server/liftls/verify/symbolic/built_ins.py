@@ -74,6 +74,9 @@ class BuiltIns(Iteration):
     def call(self, name: str, arguments: CallArguments) -> Value:
         path, values = self.path, arguments.values
         match name, *values:
+            case "callable", value if not isinstance(value, Ref):
+                is_unknown = isinstance(value, Opaque)
+                return self._heap.domain.may_be() if is_unknown else isinstance(value, Routine)
             case ("object",):
                 return self._heap.domain.unknown("a new `object`", True)
             case "bool", value:
@@ -124,9 +127,9 @@ class BuiltIns(Iteration):
                 values=[self._source(v) if n == 0 or name == "zip" else v for n, v in enumerate(values)]
             )
         elif name != "print" and any(isinstance(value, Opaque) for value in values):
-            if name.startswith(("heapq.", "bisect.insort", "next")) or any(
-                isinstance(v, Routine) for v in values
-            ):
+            if name.startswith(("heapq.heap", "bisect.insort")):
+                return self._objects.container_change(f"`{name}`", values)
+            if name.startswith(("heapq.", "next")) or any(isinstance(v, Routine) for v in values):
                 return self._heap.domain.unknown_call(f"`{name}`", values, Shape("opaque"))
             return self._objects.operation(*values)
         try:

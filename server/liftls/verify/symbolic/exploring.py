@@ -191,8 +191,14 @@ class Explorer:
     def _arguments(self, path: Path) -> dict[str, Value]:
         job, found = self.job, {}
         guessed = {param.name for param in job.parameters if param.is_guessed}
+        for file in job.doubted:
+            path.grant("other", f"no code rebinds a global of `{file}` by a computed name")
         owner = job.classes.get(job.function.owner) if job.function.owner else None
-        if owner and owner.subclasses and (job.function.is_constructor or job.function.binding == "class"):
+        if (
+            owner
+            and (owner.subclasses or owner.has_more_subclasses)
+            and (job.function.is_constructor or job.function.binding == "class")
+        ):
             path.grant("other", f"it is called for `{owner.name}` itself, and not for a subclass")
         for name, shape in self._shapes.items():
             is_receiver = name == job.function.receiver

@@ -102,6 +102,10 @@ class Heap(SharedContainers):
             and not any(a in ABSTRACT_BASES for a in cls.ancestors)
         ):
             path.grant("other", f"each `{cls.name}` is of a subclass")
+        if shape.kind == "object" and cls:
+            unread = (key for key in cls.subclasses if key not in job.classes or job.classes[key].obstacle)
+            for name in ["a subclass"] if cls.has_more_subclasses else [f"`{key.name}`" for key in unread]:
+                path.grant("other", f"{name} does not change what `{cls.name}` does here")
         ref = Ref(path.fresh("Int"), classes)
         for cls in (cls for cls in classes if cls.kind == "enum"):
             is_member = any_of(ref.address.eq(member.address) for member in self.members(cls).values())

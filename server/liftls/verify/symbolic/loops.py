@@ -198,7 +198,7 @@ class LoopSummariser:
                 values[name] = value
         for name in _of(loop, self._refinements.forgotten):
             if name == PAYLOAD:
-                path.heap.forget_containers("a loop")
+                path.heap.forget_containers("a loop", False)
             else:
                 path.heap.forget_field(name)
         return shapes, values

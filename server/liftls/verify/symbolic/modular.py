@@ -111,7 +111,7 @@ def _change(path: Path, function: Function, given: Mapping[str, Value]) -> None:
     for name in sorted(effects.fields):
         heap.forget_field(name)
     if effects.containers:
-        heap.forget_containers(f"`{function.key.name}`")
+        heap.forget_containers(f"`{function.key.name}`", False)
 
 
 def _raised_later(path: Path, function: Function) -> list[ErrorClass]:

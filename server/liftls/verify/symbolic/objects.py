@@ -95,7 +95,9 @@ class Objects:
         self.move_on()
         self.has_lent |= not all(map(_is_inert, values))
         is_harmless = is_library and not self.has_lent
-        if not is_harmless:
+        if not is_harmless and path.is_unchanging:
+            path.grant("other", f"{what.partition(', with')[0]} changes nothing")
+        elif not is_harmless:
             heap.expose(values)
             self.forget_all(what)
         self.may_raise()
@@ -103,6 +105,16 @@ class Objects:
             return Opaque(path.fresh("Int"), f"the result of {what.partition(', with')[0]}", is_harmless)
         path.grant("declared", what.partition(", with")[0])
         return heap.from_outside(result, f"the result of {what}", False, keeps_invariants=False)
+
+    def container_change(self, what: str, values: Sequence[Value]) -> Opaque:
+        """A method such as `append` on a value that is not known, which is taken to be a built-in container."""
+        self._path.grant("returns", what)
+        self._path.grant("other", f"{what} changes only a container")
+        self.move_on()
+        self._heap.expose(values)
+        self._heap.forget_containers(what)
+        self.may_raise()
+        return Opaque(self._path.fresh("Int"), f"the result of {what}")
 
     def forget_all(self, why: str) -> None:
         self._heap.forget_field(EVERY_FIELD)
@@ -114,6 +126,10 @@ class Objects:
         if name in _READING_METHODS and not any(isinstance(value, Routine) for value in values):
             return self.operation(holder, *values, name=f"{name}()")
         what = holder.why if name == "__call__" else f"`{name}` on {holder.why}"
+        if name in MUTATING_METHODS and not (
+            holder.is_library or any(isinstance(v, Routine) for v in values)
+        ):
+            return self.container_change(what, values)
         return self.unknown_call(what, [holder, *values], OPAQUE, holder.is_library)
 
     def built_in(self, name: str, arguments: CallArguments) -> Value:

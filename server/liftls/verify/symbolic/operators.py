@@ -160,6 +160,13 @@ class Operators:
             return value.value.eq(other.value)  # type: ignore[no-any-return]
         if isinstance(other, bool) and isinstance(number := lifted(value), Int | Seq):
             return number.is_bool & number.value.eq(int(other)) if isinstance(number, Int) else FALSE
+        if all(
+            isinstance(lifted(side), Number | Seq) and not isinstance(side, Box) for side in (value, other)
+        ):
+            are_ints = isinstance(lifted(value), Int) and isinstance(lifted(other), Int)
+            return self.path.fresh("Bool") & (
+                lifted(value).value.eq(lifted(other).value) if are_ints else TRUE
+            )
         raise Unsupported("`is` between such values")
 
     def index(self, holder: Value, index: Value) -> Value:
@@ -177,7 +184,8 @@ class Operators:
         items = lifted(holder)
         if isinstance(items, Seq) and items.kind == "dict" and type(index) is not slice:
             return tables.value_of(path, holder, index)
-        if isinstance(holder, Opaque):
+        if any(isinstance(operand, Opaque) for operand in (holder, *bounds)):
+            self._heap.expose(getattr(items, "known", None) or ())
             return self._objects.operation(holder, *bounds, name=f"[{len(bounds)}]")
         if type(index) is slice:
             if not isinstance(items, Seq) or items.kind not in sequences.INDEXED or items.kind == "deque":
@@ -201,6 +209,9 @@ class Operators:
             self._change_object(holder, "__setitem__", index, value)
             return
         path, items = self.path, lifted(holder)
+        if isinstance(index, Opaque) and getattr(items, "kind", "") == "list":
+            self._objects.container_change(f"an assignment at {index.why}", [holder, value])
+            return
         if not isinstance(items, Seq) or items.kind not in ("list", "deque", "dict") or type(index) is slice:
             raise Unsupported("this assignment to an item")
         if items.kind == "dict":
@@ -217,8 +228,17 @@ class Operators:
     def delete(self, holder: Value, index: Value) -> None:
         if isinstance(holder, OBJECTS):
             self._change_object(holder, "__delitem__", index)
-        elif getattr(lifted(holder), "kind", "") in ("list", "dict") and type(index) is not slice:
+        elif getattr(lifted(holder), "kind", "") == "list" and type(index) is not slice:
+            place = sequences.position(self.path, items := lifted(holder), index)
+            containers.change(self.path, holder, containers.without(items, place))
+        elif getattr(lifted(holder), "kind", "") == "dict" and type(index) is not slice:
             self._heap.domain.method(holder, "pop", CallArguments([index]))
+        elif getattr(lifted(holder), "kind", "") == "list" and index.step is None:
+            items = lifted(holder)
+            gone = sequences.sliced(self.path, items, index.start, index.stop, None).length
+            start = sequences.sliced(self.path, items, None, index.start or 0, None)
+            rest = sequences.stretch(items, start.length + gone, items.length - start.length - gone)
+            containers.change(self.path, holder, sequences.joined(start, rest))
         else:
             raise Unsupported("this use of `del`")
 

@@ -76,6 +76,8 @@ class Path:
         self.frozen: frozenset[object] = frozenset()
         # What this path takes for granted, by the kind of assumption: the things that it is made about.
         self.granted: dict[str, dict[str, None]] = {}
+        # Whether a condition or a comprehension is running, which may change nothing that is older.
+        self.is_unchanging = False
         self.serial = 0
         self._facts: dict[str, None] = {}
         self._declarations = {"address_of": "(declare-fun address_of (Int Int Int) Int)"}
@@ -231,9 +233,11 @@ class Path:
                 raise Unsupported("a change from within a comprehension, a generator or a condition")
 
         self.watchers.append(watch)
+        was_unchanging, self.is_unchanging = self.is_unchanging, True
         try:
             yield
         finally:
+            self.is_unchanging = was_unchanging
             self.watchers.remove(watch)
 
     def side_trip(self, run: Callable[[], Any], over: tuple[Term, Term] | None = None) -> list[Branch]:

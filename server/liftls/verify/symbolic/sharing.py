@@ -123,9 +123,10 @@ class SharedContainers:
             if a.holder.address.text != b.holder.address.text:
                 self._path.grant("other", f"no two objects share {a.label}")
             return self.is_same(a.holder, b.holder)
-        if (a.is_owned or b.is_owned) and a.field != b.field and not (a.epoch or b.epoch):
+        is_one_holder = a.holder and b.holder and a.holder.address.text == b.holder.address.text
+        if (a.is_owned or b.is_owned or is_one_holder) and a.field != b.field and not (a.epoch or b.epoch):
             if not (a.is_owned and b.is_owned):
-                self._path.grant("other", f"{a.label} is not {b.label}")
+                self._path.grant("other", " is not ".join(sorted((a.label, b.label))))
             return FALSE
         return a.address.eq(b.address)
 
@@ -140,7 +141,7 @@ class SharedContainers:
         if origin is None:
             return []
         if origin.shape and any(may_overlap(origin.shape, other) for other in self._nested()):
-            if not origin.is_owned:
+            if not origin.holder:
                 raise Unsupported("a change to a container that may be an item of another")
             path.grant("other", f"{origin.label} is no item of another container")
         if BOXED.get(box.items.kind) in self._returned:
@@ -186,13 +187,15 @@ class SharedContainers:
                     watch(box)
                 self.origins[box] = Origin(self._path.fresh("Int"), "a new container")
 
-    def forget_containers(self, why: str) -> None:
-        """Give new contents to each container that other code can reach."""
+    def forget_containers(self, why: str, is_foreign: bool = True) -> None:
+        """Give new contents to each container that other code can reach. That code `is_foreign` unless we see it."""
         path = self._path
         for watch in path.watchers if self.origins or self._job.classes else ():
             watch(Write(None, PAYLOAD, None))
         if self._returned or any(part.kind in BOXED for part in (*self._nested(), *self._copied)):
-            raise Unsupported(f"what {why} does to nested containers")
+            if not is_foreign:
+                raise Unsupported(f"what {why} does to nested containers")
+            path.grant("other", f"{why} changes no container that was read out of another")
         for box, origin in list(self.origins.items()):
             if box in path.frozen:
                 raise Unsupported(f"what {why} does to a container that is an item of another")

@@ -146,7 +146,7 @@ def interpolated(path: Path, template: str, given: Value) -> Value:
     domain, found, left = path.heap.domain, parts[0], iter(values)
     for code, literal in zip(parts[1::2], parts[2::2], strict=True):
         value = "%" if code == "%" else next(left)
-        value = Int(sequences.whole(value)) if code == "d" else value
+        value = Int(sequences.whole(value)) if code == "d" and not isinstance(value, Opaque) else value
         found = domain.binary(
             "+", domain.binary("+", found, domain.formatted(value, "r" if code == "r" else "s", "")), literal
         )

@@ -22,7 +22,12 @@ _MOST = 1100
 def all_arguments(job: Job) -> list[Given] | None:
     """Every call of a plain function that may meet its preconditions. None if they are too many."""
     function = job.function
-    if function.receiver or not job.parameters or any(param.is_guessed for param in job.parameters):
+    if (
+        function.receiver
+        or job.doubted
+        or not job.parameters
+        or any(param.is_guessed for param in job.parameters)
+    ):
         return None
     tests = [
         part

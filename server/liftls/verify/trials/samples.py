@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from liftls.data.jobs import Class, Constant, Function, Job, Shape
+from liftls.data.jobs import OPAQUE, Class, Constant, Function, Job, Shape
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.verify.effects import effects_of
@@ -26,8 +27,11 @@ from liftls.verify.trials.recipes import (
     container,
     formals_of,
     item_shape,
+    places,
+    suits,
 )
-from liftls.verify.trials.texts import matching
+from liftls.verify.trials.texts import is_matched, matching
+from liftls.verify.trials.written import written_calls
 
 _INTS = (0, 1, -1, 2, -2, 3, 5, 10, -10, 7, 100, -100, 1000, 4, 6)
 _FLOATS = (0.0, 1.0, -1.0, 0.5, 2.0, 0.1, -0.5, 0.2, 0.3, 1.5, 2.5, 3.0, 10.0, 100.0)
@@ -81,6 +85,7 @@ class Sampler:
         # The objects that could be built so far, and their states.
         self._objects: dict[Key, list[Built]] = {}
         self._states: dict[Key, list[object]] = {}
+        self._failures = Counter[str]()
 
     def __iter__(self) -> Iterator[Given]:
         formals = self._formals
@@ -96,7 +101,7 @@ class Sampler:
             len(pool) > 1 or formal.shape.kind == "object"
             for pool, formal in zip(pools, formals, strict=True)
         ):
-            yield self._shared(self.arguments(formals))
+            yield self._shared(self._echoing(self.arguments(formals), formals))
 
     def arguments(self, formals: Sequence[Formal], depth: int = 0) -> Given:
         return {
@@ -106,6 +111,23 @@ class Sampler:
 
     def simplest(self, formal: Formal) -> Value:
         return stand_in(formal.name, formal.shape) or self._listed(formal.shape, 1)[0]
+
+    def _echoing(self, given: Given, formals: Sequence[Formal], earlier: Value = None) -> Given:
+        """Often, pass a value that some object among the arguments, or an `earlier` one, was given before."""
+        objects = [value for value in (*given.values(), earlier) if type(value) is Built]
+        used = [
+            place.value
+            for made in objects
+            for place in places(made, OPAQUE)
+            if type(place.value) in (int, str)
+        ]
+        for formal in formals if used else ():
+            fitting = [
+                value for value in used if suits(value, formal.shape) and not stand_in("", formal.shape)
+            ]
+            if formal.name in given and fitting and self.chance.random() < 0.5:
+                given = {**given, formal.name: self.chance.choice(fitting)}
+        return given
 
     def _shared(self, given: Given) -> Given:
         """Now and then, pass one object for two parameters."""
@@ -206,6 +228,8 @@ class Sampler:
                         formal.name: pool[n % len(pool)] for formal, pool in zip(needed, pools, strict=True)
                     }
                     self._keep(key, Built(cls, (Call(cls.name, formals or (), given),)))
+                for given in written_calls(self._job, cls, formals or ()):
+                    self._keep(key, Built(cls, (Call(cls.name, formals or (), given),)))
             for _ in range(4 if depth == 0 else 0):
                 self._keep(key, self._new_object(key, depth))
         return list(self._objects[key])
@@ -222,27 +246,44 @@ class Sampler:
     def _new_object(self, key: Key, depth: int) -> Built | None:
         """Another call of a constructor, or a known object after one more call of a method."""
         chance, known = self.chance, self._objects[key]
+        if known and chance.random() < 0.25 and (first := chance.choice(known).calls[0]).given:
+            name = chance.choice(list(first.given))
+            shape = next(formal.shape for formal in first.formals if formal.name == name)
+            varied = replace(first, given={**first.given, name: self._like(first.given[name], shape, depth)})
+            return Built(next(made.cls for made in known if made.calls[0] is first), (varied,))
         if known and chance.random() < 0.7:
             built = chance.choice(known[-3:] if chance.random() < 0.5 else known)
             if (methods := mutators_of(self._job, built.cls)) and len(built.calls) < 12:
-                method = chance.choice(methods)
-                return replace(
-                    built, calls=(*built.calls, self._call(method.name, formals_of(method), depth))
-                )
+                # A method that keeps failing is tried less and less.
+                (method,) = chance.choices(methods, [2.0 ** -self._failures[other.name] for other in methods])
+                call = self._call(method.name, formals_of(method), depth)
+                call = replace(call, given=self._echoing(call.given, call.formals, built))
+                return replace(built, calls=(*built.calls, call))
         cls = chance.choice(instances_of(self._job, key) or (None,))
         formals = constructor_of(self._job, cls) if cls else None
         return Built(cls, (self._call(cls.name, formals, depth),)) if cls and formals is not None else None
 
+    def _like(self, value: Value, shape: Shape, depth: int) -> Value:
+        """Another value for an argument. A text that some pattern matches is replaced by one that does too."""
+        is_short = type(value) is str and len(value) < 14
+        patterns = [pattern for pattern in self._patterns if is_short and is_matched(pattern, value)]
+        if patterns:
+            return matching(self.chance.choice(patterns), self.chance)
+        return value if type(value) is Unreadable else self.drawn(shape, depth + 1)
+
     def _call(self, name: str, formals: Sequence[Formal], depth: int) -> Call:
-        wanted = [
-            f
-            for f in formals
-            if not f.has_default or (f.shape.kind != "opaque" and self.chance.random() < 0.6)
-        ]
+        # Real calls leave most options alone, and the later ones most of all.
+        optional = [f.name for f in formals if f.has_default and f.shape.kind != "opaque"]
+        passed = [name for n, name in enumerate(optional) if self.chance.random() < 0.6 / (1 + n)]
+        wanted = [formal for formal in formals if not formal.has_default or formal.name in passed]
         return Call(name, formals, self.arguments(wanted, depth + 1))
 
     def _keep(self, key: Key, recipe: Built | None) -> Built | None:
-        if not (found := recipe and self._check(recipe)):
+        found = self._check(recipe) if recipe else None
+        if recipe:
+            name = recipe.calls[-1].name
+            self._failures[name] = 0 if found else min(self._failures[name] + 1, 20)
+        if not found:
             return None
         if found[1] not in self._states[key][-50:]:
             self._objects[key].append(found[0])
@@ -291,6 +332,8 @@ def _constants(job: Job) -> tuple[list[int | float | str], list[str]]:
         ]
         roots += [statement for statement in function.node.body if not isinstance(statement, nodes.ExprStmt)]
     roots += [meaning.value for meaning in job.meanings.values() if isinstance(meaning, Constant)]
+    members = (member for cls in job.classes.values() for member in cls.members.values())
+    roots += [member.value for member in members if isinstance(member, Constant)]
     parts = [part for root in roots for part in nodes.walk(root)]
     calls = (
         part

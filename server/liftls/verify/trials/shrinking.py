@@ -17,7 +17,8 @@ _MOST_CUTS = 20
 def simpler(given: Given, formals: Sequence[Formal]) -> Iterator[Given]:
     """Variants that differ in one part, the outermost and simplest first."""
     for place in places_in(given, formals):
-        if place.shape.kind not in ("literal", "union"):
+        options = place.shape.parts if place.shape.kind == "union" else (place.shape,)
+        if all(option.kind != "literal" for option in options):
             yield from map(place.put, _simpler(place.value, place.shape))
 
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import random
+import re
 import string
+import warnings
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +19,13 @@ _USUAL = string.ascii_lowercase + string.digits
 def _tree(pattern: str) -> tuple[Any, dict[int, str]]:
     """The parsed pattern, and room for the characters of its classes."""
     return parsed(pattern), {}
+
+
+def is_matched(pattern: str, text: str) -> bool:
+    """For a text so short that no pattern takes long over it."""
+    with suppress(re.error, RecursionError, OverflowError), warnings.catch_warnings(action="ignore"):
+        return re.fullmatch(pattern, text) is not None
+    return False
 
 
 def matching(pattern: str, chance: random.Random) -> str:
