@@ -87,16 +87,20 @@ FAULTS = {
 }
 
 
-def outcomes(root):
-    """The names of the tests, by how they end."""
+def report(root):
+    """What pytest prints."""
     command = [sys.executable, "-I", "-B", "-m", "pytest", "-rA", "--tb=line", "--disable-plugin-autoload"]
     (root / "conftest.py").write_text(
         "from hypothesis import Phase, settings\n"
         "settings.register_profile('same', derandomize=True, max_examples=40, phases=[Phase.generate])\n"
         "settings.load_profile('same')\n"
     )
-    printed = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=150).stdout
-    found = {}
+    return subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=150).stdout
+
+
+def outcomes(root):
+    """The names of the tests, by how they end."""
+    printed, found = report(root), {}
     for outcome, name in re.findall(r"(?m)^(PASSED|FAILED|ERROR|SKIPPED) (?:\S+::test_)?(\S+)", printed):
         found.setdefault(outcome, set()).add(name)
     return found
@@ -403,6 +407,87 @@ def test_untyped_code_gets_tests_that_pass_and_can_fail(tmp_path):
 
     write(tmp_path, {"a.py": UNTYPED.replace("raise KeyError", "raise OSError")})
     assert outcomes(tmp_path)["FAILED"] == {"bag_remove_refuses_bad_arguments", "half_refuses_bad_arguments"}
+
+
+FAMILY = '''\
+class Frame:
+    def __init__(self, stream: int):
+        self.stream = stream
+
+    def __repr__(self):
+        return self.body()
+
+    def body(self) -> str:
+        raise NotImplementedError
+
+    def number(self) -> int:
+        return self.stream
+
+
+class Weighted:
+    def __init__(self, stream: int):
+        super().__init__(stream)
+
+    def weight(self) -> int:
+        return 1
+
+
+class Ping(Weighted, Frame):
+    def __init__(self, stream: int = 7919):
+        super().__init__(stream)
+        assert stream * 2 == 15838
+
+    def body(self) -> str:
+        return "ping"
+
+
+class Names:
+    """
+    >>> Names('a', b=1)
+    """
+
+    def __init__(self, *args, **kwargs):
+        self.size = min(len(args), len(kwargs))
+
+
+class Never:
+    def __init__(self, n: int):
+        assert n != n
+
+
+def send(frame: Frame) -> str:
+    return frame.body()
+
+
+def size(names: Names) -> int:
+    """post: __return__ == 0"""
+    return names.size
+
+
+def late(n: int, frame: Frame) -> int:
+    """
+    pre: n % 2 == 0
+    pre: frame.stream < 0
+    """
+    return n
+
+
+def unbuilt(never: Never) -> int:
+    return 0
+'''
+
+
+def test_bases_give_way_to_subclasses_and_a_test_without_examples_is_skipped(tmp_path):
+    sessions, code = Sessions(write(tmp_path, {"a.py": FAMILY})), {}
+    for name in ("Frame.number", "Frame.body", "Weighted.weight", "send", "size", "late", "unbuilt"):
+        opened = sessions.open(f"a.py::{name}")
+        code[name] = sessions.generate(opened.session_id, write=True, tests=True).tests.code
+    assert "instance=any_ping" in code["Frame.number"]
+
+    printed = report(tmp_path)
+    assert "1 failed, 4 passed, 2 skipped" in printed and "FAILED test_a_size_spec" in printed
+    assert "No example met `frame.stream < 0`. Supply a strategy for `frame` that does." in printed
+    assert "No arguments could be built" in printed
 
 
 def test_a_constructor_takes_the_examples_of_a_subclass(project):

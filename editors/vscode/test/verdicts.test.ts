@@ -64,7 +64,7 @@ describe("a project with contracts", () => {
 
   bench.it("generates tests, and traces them", async () => {
     await bench.run("liftls: Generate Tests from Spec");
-    await bench.shows("def test_half_keeps_its_promises(n):");
+    await bench.shows("What the spec of `half` says");
     await trace();
     await toast("2 tests").waitFor();
   });

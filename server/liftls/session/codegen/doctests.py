@@ -20,27 +20,50 @@ CONSTRUCTORS = ("__init__", "__new__")
 
 
 def passed_to(ctx: FunctionContext, param: nodes.Param) -> list[str]:
+    """Those for a parameter with no stars."""
+    if param.stars or is_secret_name(param.name):
+        return []
+    values = ((line, call.argument(ctx.params.index(param), param.name)) for line, call in _calls_of(ctx))
+    return [text for line, value in values if value and (text := _literal(ctx, line, value))]
+
+
+def collected_by(ctx: FunctionContext, param: nodes.Param) -> list[tuple[str, str]]:
+    """Those that `*args` or `**kwargs` collects, each after its keyword, which is empty for the former."""
+    found, named = [], {other.name for other in ctx.params if not other.stars}
+    for line, call in () if is_secret_name(param.name) else _calls_of(ctx):
+        if param.stars == "*":
+            args = [arg for arg in call.args[ctx.params.index(param) :] if not (arg.keyword or arg.star)]
+        else:
+            args = [arg for arg in call.args if arg.keyword and arg.keyword not in named]
+        for arg in args:
+            if not is_secret_name(arg.keyword or "") and (text := _literal(ctx, line, arg.value)):
+                found.append((arg.keyword or "", text))
+    return list(dict.fromkeys(found))
+
+
+def _literal(ctx: FunctionContext, line: str, value: nodes.Expr) -> str | None:
+    text = rewritten(line[value.start : value.end])
+    return text if text and ctx.scrub(text) == text else None
+
+
+def _calls_of(ctx: FunctionContext) -> list[tuple[str, nodes.Call]]:
     """Those in a function's docstring, or for a constructor anywhere in its class and the subclasses."""
     db, owner, name = ctx.db, ctx.definition.owner, ctx.function.name.id
-    if param.stars or is_secret_name(param.name) or is_secret_name(name):
+    if is_secret_name(name):
         return []
     if owner and name in CONSTRUCTORS:
         if is_secret_name(owner.rpartition(".")[2]):
             return []
         cls = Ref(owner, ctx.key.path)
         family = [cls, *(heir for heir in classes.subclasses(db, cls) if _inherits(ctx, heir))]
-        calls = [
+        return [
             (line, call)
             for home in family
             for key in keys_in(db, (home.path or "", home.name))
             for line, call in _calls(db, key)
             if call.name == home.name.rpartition(".")[2] or _named(db, key.path, call.name) in family
         ]
-    else:
-        calls = [(line, call) for line, call in _calls(db, ctx.key) if call.name == name]
-    values = ((line, call.argument(ctx.params.index(param), param.name)) for line, call in calls)
-    texts = (rewritten(line[value.start : value.end]) for line, value in values if value)
-    return [text for text in texts if text and ctx.scrub(text) == text]
+    return [(line, call) for line, call in _calls(db, ctx.key) if call.name == name]
 
 
 def _inherits(constructor: FunctionContext, heir: Ref) -> bool:

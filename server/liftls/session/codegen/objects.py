@@ -82,8 +82,11 @@ class Objects:
         assert ctx.definition.owner
         owner, first = Ref(ctx.definition.owner, ctx.key.path), None
         is_abstract = symbols.has_decorator(ctx.definition, "abstractmethod")
+        is_abstract |= wholeness.is_stub(ctx)
         usable: list[Receiver] = []
-        for cls in islice(hierarchy.candidates(db, owner), _MOST_TRIED):
+        for cls, is_unfinished in self._candidates(owner):
+            if is_unfinished and usable:
+                break
             method = hierarchy.method_of(db, cls, name)
             is_overridden = bool(method and method[:2] != ctx.key[:2]) and not is_abstract
             if is_overridden and not is_made:
@@ -107,17 +110,29 @@ class Objects:
         """Those of a class, or if it cannot have any, of its subclasses."""
         if depth <= 0 and not constructors.is_enum(self._db, cls):
             raise Unfit("objects would have to be nested too deeply")
-        found, first = [], None
-        for candidate in islice(hierarchy.candidates(self._db, cls), _MOST_TRIED):
+        found, first = list[str](), None
+        for candidate, is_unfinished in self._candidates(cls):
+            if is_unfinished and found:
+                break
             try:
                 found.append(self._exact(candidate, depth))
             except Unfit as fault:
                 first = first or fault
-            if first is None or len(found) == _MOST_SUBCLASSES:
+            if (found and candidate == cls) or len(found) == _MOST_SUBCLASSES:
                 break
         if not found:
             raise _unbuilt(cls, first)
         return " | ".join(found)
+
+    def _candidates(self, cls: Ref) -> Iterator[tuple[Ref, bool]]:
+        """A class and its subclasses, each with whether it is unfinished. Those that are come last."""
+        unfinished = []
+        for candidate in islice(hierarchy.candidates(self._db, cls), _MOST_TRIED):
+            if wholeness.is_unfinished(self._db, candidate):
+                unfinished.append(candidate)
+            else:
+                yield candidate, False
+        yield from ((candidate, True) for candidate in unfinished)
 
     def _exact(self, cls: Ref, depth: int) -> str:
         if (cls, depth) not in self._built:
@@ -280,7 +295,10 @@ def _passed(formals: Sequence[Formal], variables: Mapping[str, str]) -> list[str
     found, is_named = [], False
     for param in (formal.param for formal in formals):
         is_named |= param.name not in variables or param.passing is nodes.Passing.KEYWORD_ONLY
-        if param.name in variables:
+        if param.stars:
+            is_passed = param.name in variables and not (is_named and param.stars == "*")
+            found += [param.stars + variables[param.name]] if is_passed else []
+        elif param.name in variables:
             found.append(f"{param.name}={variables[param.name]}" if is_named else variables[param.name])
     return found
 

@@ -10,7 +10,7 @@ from liftls.analyses.specs.conditions import condition
 from liftls.errors import Unfit
 from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
-from liftls.session.codegen import examples, items, literals, usage
+from liftls.session.codegen import doctests, examples, items, literals, usage
 from liftls.session.codegen.bounds import Bounds, bounds_of, constraints_in
 from liftls.session.codegen.strategies import Strategies
 from liftls.syntax import nodes
@@ -23,6 +23,8 @@ from liftls.verify.annotations import expanded_type
 _TYPE_NODES = (
     nodes.Name | nodes.Attribute | nodes.Subscript | nodes.BinOp | nodes.Constant | nodes.Str | nodes.Display
 )
+_SCALARS = (terms.INT, terms.FLOAT, terms.STR, terms.BYTES, terms.NONE)
+_MOST_COLLECTED = 4
 
 
 class Formal(NamedTuple):
@@ -50,11 +52,11 @@ class Drawn(NamedTuple):
 
 
 def formals_of(ctx: FunctionContext, is_building: bool = False) -> list[Formal]:
-    """Those that a call must name, so not `*args` or `**kwargs`."""
+    """Those that a call must name. `*args` and `**kwargs` only build an object, as its doctests show."""
     return [
         Formal(ctx, param, ctx.text(param.annotation) if param.annotation else None, is_building)
         for param in ctx.params
-        if not param.stars
+        if not param.stars or (is_building and doctests.collected_by(ctx, param))
     ]
 
 
@@ -89,10 +91,26 @@ class _Chooser:
         self._is_of_constructor = self._is_building or self._ctx.key.name.endswith((".__init__", ".__new__"))
 
     def starred(self) -> Drawn:
+        shown = doctests.collected_by(self._ctx, self._param)[: examples.MOST_VALUES]
+        if shown and (self._is_building or not self._annotation):
+            return Drawn(self._like(shown), examples.IN_DOCTESTS)
         if self._param.stars == "*" and self._annotation:
             rest = terms.TUPLE.of(self._read(self._annotation), (terms.ELLIPSIS,))
             return Drawn(self._strategies.within((rest,), size=self._size if self._is_valid else None))
         return Drawn(self._strategies.call("builds", "tuple" if self._param.stars == "*" else "dict"))
+
+    def _like(self, shown: Sequence[tuple[str, str]]) -> str:
+        """A few of the arguments that doctests give to `*args` or `**kwargs`, or of others of their types."""
+        call, by_keyword = self._strategies.call, {}
+        for keyword in dict.fromkeys(keyword for keyword, _ in shown):
+            values = [text for other, text in shown if other == keyword]
+            types = literals.types_of(values)
+            others = [self._strategies.within(types)] if types else []
+            by_keyword[keyword] = " | ".join([self._sampled(values), *others])
+        if self._param.stars == "*":
+            return f"{call('lists', by_keyword[''], max_size=_MOST_COLLECTED)}.map(tuple)"
+        entries = ", ".join(f"{keyword!r}: {strategy}" for keyword, strategy in by_keyword.items())
+        return call("fixed_dictionaries", "{}", f"optional={{{entries}}}")
 
     def named(self) -> Drawn:
         default, name = default_of(self._strategies, self._formal), self._param.name
@@ -113,7 +131,7 @@ class _Chooser:
         types = self._read(annotation)
         if self._needs_hypothesis(annotation, types):
             return Drawn(self._strategies.call("from_type", self._names.spelled(self._ctx, annotation, {})))
-        strategy = self._of(types)
+        strategy, values = self._of(types), self._usual(types)
         # Random text seldom gets past a parser, and real text does.
         if terms.STR in types and self._is_of_function:
             if self._is_of_constructor:
@@ -121,9 +139,22 @@ class _Chooser:
             else:
                 known = list(dict.fromkeys(examples.traced_values(self._ctx, self._param)))
             if texts := [text for text in known if text[0] in "'\""][: examples.MOST_VALUES]:
-                return Drawn(f"{self._sampled(texts)} | {strategy}")
-            self._check_unparsed(types)
-        return Drawn(strategy)
+                values = list(dict.fromkeys([*values, *texts]))
+            else:
+                self._check_unparsed(types)
+        return Drawn(f"{self._sampled(values)} | {strategy}" if values else strategy)
+
+    def _usual(self, types: Union) -> list[str]:
+        """The default, which may be the only value that works, unless the type gives it often enough.
+
+        A name counts only for a plain value. Any other object would be shared, and might do harm.
+        """
+        default = default_of(self._strategies, self._formal)
+        if not default or default in ("True", "False", "...") or self._value.choices:
+            return []
+        if default == "None" and terms.NONE in types:
+            return []
+        return [default] if literals.rewritten(default) or all(part in _SCALARS for part in types) else []
 
     def _check_unparsed(self, types: Union) -> None:
         """Raises `Unfit` if an object is made from text of some form, and no example of that is known."""

@@ -21,6 +21,7 @@ from liftls.session.codegen.harm import harm_of, may_run_long
 from liftls.session.codegen.names import Names, mangled
 from liftls.session.codegen.objects import Objects, Receiver
 from liftls.session.codegen.parameters import Drawn, Formal, drawn
+from liftls.session.codegen.unmet import skipped_if_unmet
 from liftls.session.drafts.drafting import GENERATED_ENTRY
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
@@ -305,6 +306,7 @@ class Properties:
         given = given or {"_": Drawn(f"{self._names.st}.none()")}
         stem = re.sub(r"[\W_]+", "_", ctx.key.label).strip("_").lower()
         lines = [
+            f"@{skipped_if_unmet(self._names)}",
             f"@{hypothesis}.settings(deadline=None, suppress_health_check=list({hypothesis}.HealthCheck))",
             f"@{hypothesis}.given(",
             *(
@@ -340,6 +342,8 @@ class Properties:
         if container := self._container(param, tests):
             return f"{self._helper('member_of', _MEMBER_OF)}({self._spelled(container)}, {strategy})"
         receiver, call = self._ctx.receiver, parse_expression(strategy)
+        # A default or the examples may come first.
+        call = call.right if isinstance(call, nodes.BinOp) else call
         if not (receiver and isinstance(call, nodes.Call) and call.name in ("lists", "text", "binary")):
             return None
         # Items that cannot be drawn leave only the empty list.

@@ -10,7 +10,9 @@ from liftls.db.queries import Database
 from liftls.errors import Unfit
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.fields import record_kind
 from liftls.semantic.inputs import Symbol, all_files_with, defined_names, headings, members
+from liftls.semantic.libraries import MARKERS
 from liftls.semantic.symbols import Ref
 from liftls.session.codegen import hierarchy
 from liftls.session.codegen.constructors import creators, factories
@@ -35,6 +37,51 @@ def check_concrete(db: Database, cls: Ref) -> None:
         raise Unfit(f"its method `{missing}` is abstract")
     for creator in creators(db, cls):
         missing_fields(db, cls, creator)
+    for ctx in _on_self(db, cls, creators(db, cls)):
+        if _passes_to_object(db, cls, ctx):
+            raise Unfit(f"it is a mixin: `{ctx.key.name}` passes arguments to a base that it lacks")
+
+
+def is_unfinished(db: Database, cls: Ref) -> bool:
+    """Whether a class is abstract without saying so.
+
+    It has a method that only raises `NotImplementedError`, and that a subclass implements or `repr` runs.
+    """
+    shown = hierarchy.method_of(db, cls, "__repr__")
+    if shown and any(map(is_stub, _on_self(db, cls, [shown]))):
+        return True
+    owners = [owner for owner in hierarchy.ancestors(db, cls) if owner.path]
+    for name in {name for owner in owners for name in defined_names(db, owner.path or "", owner.name)}:
+        key = hierarchy.method_of(db, cls, name)
+        if key and is_stub(FunctionContext(db, key)):
+            overrides = (hierarchy.method_of(db, heir, name) for heir in hierarchy.candidates(db, cls))
+            if any(other and not is_stub(FunctionContext(db, other)) for other in overrides):
+                return True
+    return False
+
+
+def is_stub(ctx: FunctionContext) -> bool:
+    """Whether a method only raises `NotImplementedError`."""
+    return any(map(nodes.is_unimplemented, ctx.scope.statements[:1]))
+
+
+def _passes_to_object(db: Database, cls: Ref, ctx: FunctionContext) -> bool:
+    """Whether a method always gives arguments to a `super().__init__` that is the one of `object`."""
+    order, owner = hierarchy.ancestors(db, cls), Ref(ctx.definition.owner or "", ctx.key.path)
+    if owner not in order or hierarchy.method_of(db, cls, "__init__", owner):
+        return False
+    for base in order[order.index(owner) + 1 :]:
+        if record_kind(db, base) if base.path else base.name not in (*MARKERS, "abc.ABC"):
+            return False
+    return any(
+        isinstance(call.func, nodes.Attribute)
+        and isinstance(call.func.value, nodes.Call)
+        and (call.func.value.name, call.name) == ("super", "__init__")
+        and any(not arg.star for arg in call.args)
+        and _is_certain(ctx, call)
+        and not _is_tried(ctx, call)
+        for call in ctx.scope.calls
+    )
 
 
 def missing_fields(db: Database, cls: Ref, method: Key) -> list[str]:
@@ -47,7 +94,7 @@ def missing_fields(db: Database, cls: Ref, method: Key) -> list[str]:
     setting = {ctx.key: ctx for ctx in (*_on_self(db, cls, creators(db, cls)), *running)}
     found: dict[str, None] = {}
     for ctx in running:
-        if ctx.key != method and any(map(nodes.is_unimplemented, ctx.scope.statements[:1])):
+        if ctx.key != method and is_stub(ctx):
             raise Unfit(f"its method `{ctx.function.name.id}` is not implemented")
         for read in _reads(ctx):
             has, parent = _has(db, cls, read.name, setting), ctx.scope.parents.get(read)
@@ -106,6 +153,10 @@ def _is_certain(ctx: FunctionContext, read: nodes.Node) -> bool:
     return True
 
 
+def _is_tried(ctx: FunctionContext, node: nodes.Node) -> bool:
+    return any(isinstance(outer, nodes.Try) and outer.handlers for outer in ctx.scope.ancestors(node))
+
+
 def _abstract_methods(db: Database, cls: Ref) -> Iterator[str]:
     order = hierarchy.ancestors(db, cls)
     for owner in order:
@@ -131,8 +182,7 @@ def _reads(ctx: FunctionContext) -> Iterator[nodes.Attribute]:
     probed = {name.value for call in probes if isinstance(name := call.argument(1), nodes.Str)}
     for use in ctx.scope.uses.get(ctx.receiver.name, ()) if ctx.receiver else ():
         read = ctx.scope.parents.get(use)
-        is_tried = any(isinstance(outer, nodes.Try) and outer.handlers for outer in ctx.scope.ancestors(use))
         if isinstance(read, nodes.Attribute) and not (
-            is_tried or read.name in probed or read.name[:2] == "__"
+            _is_tried(ctx, use) or read.name in probed or read.name[:2] == "__"
         ):
             yield read
