@@ -200,6 +200,7 @@ class Class:
     # Whether making, changing or dropping an instance runs code that is not modelled, such as a validator.
     is_customised: bool = False
     module: str = ""
+    docstring: str = ""
 
     @property
     def name(self) -> str:

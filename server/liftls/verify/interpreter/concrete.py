@@ -12,13 +12,14 @@ import itertools
 import math
 import operator
 import re
+import struct
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from liftls.data.jobs import OPAQUE, Class, Constant, ErrorClass, Function, Shape
+from liftls.data.jobs import OPAQUE, Class, Constant, ErrorClass, Function, Library, Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter import limits
 from liftls.verify.interpreter.facilities import Facility
@@ -57,13 +58,22 @@ _UNARY["not"] = operator.not_
 _VIEWS = tuple(type(getattr({}, name)()) for name in ("keys", "values", "items"))
 _HOLDERS = (
     *(str, bytes, bytearray, list, tuple, set, frozenset, int, bool, float, range, slice, deque),
-    *(*MAPPINGS, *_VIEWS, re.Pattern, re.Match, io.StringIO),
+    *(*MAPPINGS, *_VIEWS, re.Pattern, re.Match, io.StringIO, struct.Struct),
 )
 _SAFE_SPECIAL = """init len iter next contains getitem setitem delitem eq ne lt le gt ge add str repr hash
     reversed enter""".split()  # noqa: SIM905
 _ORDER_BLIND = ("len", "sorted", "set", "frozenset", "bool", "min", "max", "all", "any")
 _NUMBERS = (int, float, bool, type(None))
-_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError, RuntimeError, StopIteration, Signal)
+_ERRORS = (
+    ArithmeticError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    StopIteration,
+    Signal,
+    struct.error,
+)
 
 
 class Exhausted(Unsupported):
@@ -263,6 +273,8 @@ class Concrete:
                 if isinstance(is_called, Unread):
                     raise Unsupported("`callable`")
                 return callable(value) or bool(is_called)
+            case "type", value:
+                return self.attribute(value, "__class__")
             case ("object",):
                 return object()
             case "print", *_ if arguments.named.keys() <= {"end", "sep", "flush"}:
@@ -296,6 +308,8 @@ class Concrete:
         kind = type(holder)
         if kind is Inert:
             return Inert(holder.why, True) if holder.is_library else holder.refuse()
+        if name == "__class__" and (own := f"builtins.{kind.__name__}") in (*DATA_TYPES, "builtins.slice"):
+            return Routine(Library(own))
         if isinstance(holder, BaseException) and name == "args":
             return holder.args
         if (
@@ -450,6 +464,8 @@ class Concrete:
     def changeable(self, constant: Constant, what: str, initial: Value) -> Value:
         if initial is ABSENT:
             raise Unsupported(what)
+        if type(initial) is Inert:
+            return initial
         self._weigh(initial)
         self.has_read_globals = True
         return deep_copy(RUNNING.get().job, initial, self._globals)

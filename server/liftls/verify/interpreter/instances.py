@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import re
+import struct
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -132,7 +133,7 @@ def is_frozen(value: object, is_only_read: bool = False, seen: frozenset[int] = 
         is_fixed = isinstance(value, tuple | frozenset) or (is_only_read and type(value) is not defaultdict)
     else:
         return type(value) is object or isinstance(
-            value, int | float | str | bytes | range | re.Pattern | Routine | Facility | None
+            value, int | float | str | bytes | range | re.Pattern | struct.Struct | Routine | Facility | None
         )
     return is_fixed and all(is_frozen(part, False, seen | {id(value)}) for part in parts_of(value))
 

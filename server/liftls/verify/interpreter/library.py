@@ -26,6 +26,7 @@ _FUNCTIONS = {
     "statistics": "mean median",
     "textwrap": "dedent",
     "copy": "copy deepcopy",
+    "struct": "Struct calcsize pack unpack unpack_from",
     "io": "StringIO",
 }
 # The interpreter has its own code for these.

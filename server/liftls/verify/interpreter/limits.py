@@ -52,6 +52,8 @@ def check_call(name: str, holder: Value, values: Sequence[Value]) -> None:
         # A field may read attributes, and take its width from an argument.
         template = holder if isinstance(holder, str) else str(values[1:])
         is_large = bool(re.search(r"\d{4}|\{[^{}:]*[.\[]|\{[^{}]*\{", template.replace("{{", "")))
+    elif name.startswith("struct.") and values:
+        is_large = bool(re.search(r"\d{4}", str(values[0])))
     elif name in ("math.prod", "math.lcm"):
         is_large = _bits(values[0] if name == "math.prod" and values else values) > MOST_BITS
     if is_large:

@@ -81,6 +81,8 @@ def _in_library(cls: Class, library: str, name: str) -> Member | None:
         return Unread(is_foreign=True)
     if not any(name in vars(ancestor) for ancestor in base.__mro__[:-1]):
         return None
+    if name == "__new__" and cls.error and "OSError" not in cls.error.names:
+        return None
     return BuiltIn(last) if last == cls.base or name == "__init__" else Unread()
 
 

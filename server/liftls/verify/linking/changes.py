@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from liftls.data.jobs import Constant, Function
-from liftls.db.queries import Database, FileFact, Query
+from liftls.db.queries import Database, Query
 from liftls.semantic import inputs
 from liftls.semantic.inputs import MOST_FILES_SEARCHED, definition
 from liftls.syntax import nodes
@@ -46,7 +46,7 @@ class _Uses(NamedTuple):
 
 def is_stored(db: Database, path: str, name: str, is_data: bool = True) -> bool:
     """Whether code may assign an attribute other than through `self`. `is_data` finds `+=` as well."""
-    found = _uses_of(db, path, [f".{name} =", *([f".{name}"] if is_data else [])])
+    found = _uses_of(db, path, name, [f".{name} =", *([f".{name}"] if is_data else [])])
     return found is None or any(name in uses.stored for uses in found)
 
 
@@ -54,7 +54,7 @@ def constant_of(db: Database, path: str, name: str, value: nodes.Expr) -> Consta
     """A global or a class's attribute, with what the project's code does to its value."""
     if isinstance(value, nodes.Constant | nodes.Str):
         return Constant(path, value)
-    found = _uses_of(db, path, [name, f"{name}.", f"{name} as"])
+    found = _uses_of(db, path, name, [name, f"{name}.", f"{name} as"])
     if found is None or inputs.all_files_with(db, (path, f"{name} as")):
         return Constant(path, value)
     is_only_read = not any(name in uses.escaping for uses in found)
@@ -63,7 +63,7 @@ def constant_of(db: Database, path: str, name: str, value: nodes.Expr) -> Consta
 
 def is_mutated(db: Database, path: str, name: str) -> bool:
     """Whether code visibly changes the items of an attribute, as `deck.cards.pop()` does."""
-    found = _uses_of(db, path, [f".{name}", f"{name}."])
+    found = _uses_of(db, path, name, [f".{name}", f"{name}."])
     return found is None or any(name in uses.mutated for uses in found)
 
 
@@ -102,18 +102,21 @@ def makes_container(value: nodes.Expr | None) -> bool:
     )
 
 
-def _uses_of(db: Database, path: str, identifiers: Iterable[str]) -> list[_Uses] | None:
-    """Those of a file and of the others with an identifier. None if they are too many to read."""
+def _uses_of(db: Database, path: str, name: str, identifiers: Iterable[str]) -> list[_Uses] | None:
+    """Those of a name, in a file and in the others with an identifier. None if they are too many."""
     others = sorted({file for text in identifiers for file in inputs.all_files_with(db, (path, text))})
     files = programs(db, path, others) if len(others) <= 4 * MOST_FILES_SEARCHED else None
-    return None if files is None else [_in_file(db, file) for file in files]
+    return None if files is None else [_in_file(db, (file, name)) for file in files]
 
 
-@FileFact
-def _in_file(db: Database, path: str) -> _Uses:
-    found = [_in_definition(db, key) for key in inputs.keys(db, path)]
+@Query
+def _in_file(db: Database, wanted: tuple[str, str]) -> _Uses:
+    """Only what bears on one name, so that most edits leave it as it is."""
+    path, name = wanted
+    texts = ((key, inputs.text_of(db, key)) for key in inputs.keys(db, path))
+    found = [_in_definition(db, key) for key, text in texts if name in text or not text.isascii()]
     unread = inputs.unread_words(db, path)
-    return _Uses(*(unread.union(*(uses[part] for uses in found)) for part in range(4)))
+    return _Uses(*(unread.union(*(uses[part] for uses in found)) & {name} for part in range(4)))
 
 
 @Query

@@ -125,7 +125,13 @@ def class_of(db: Database, key: Key) -> Class | None:
         slots=_slots(db, own, record),
         is_customised=_is_customised(db, own, methods, kind),
         module=locate(key.path).name,
+        docstring=_docstring(db, key),
     )
+
+
+def _docstring(db: Database, cls: Key) -> str:
+    bodies = [definition(db, cls), *all_named(db, cls.path, f"{cls.name}.{CLASS_BODY}")]
+    return next((body.scope.docstring.node.value or "" for body in bodies if body.scope.docstring), "")
 
 
 def _slots(db: Database, own: Sequence[Key], record: Sequence[RecordField]) -> frozenset[str] | None:

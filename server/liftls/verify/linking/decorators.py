@@ -67,7 +67,7 @@ def decorator_obstacle(ctx: FunctionContext) -> str:
 
 
 def _only_registers(ctx: FunctionContext, decorator: nodes.Expr) -> bool:
-    """Whether a decorator of the same file returns what it is given, and neither changes it nor passes it on."""
+    """Whether a decorator of the same file returns what it is given, and at most stores it."""
     owner, _, name = (nodes.dotted(decorator) or "").rpartition(".")
     found = members(ctx.db, Symbol(ctx.key.path, owner, name)) if name else ()
     here = definitions(ctx.db, found[0].key) if len(found) == 1 and found[0].how == "definition" else None

@@ -186,6 +186,10 @@ def _declared(write: _Write, every: Sequence[_Write]) -> Shape:
 
 def _inferred(writes: Sequence[_Write]) -> Shape:
     shapes = [shape for write in writes if (shape := _assigned(write))]
+    # As for a type checker, the first value declares the type, and one that is not known is taken to fit.
+    first = next((_assigned(write) for write in writes if write.is_initial), None)
+    if first and first.kind not in ("opaque", "none"):
+        shapes = [shape for shape in shapes if shape.kind != "opaque"]
     members = [member for shape in shapes for member in members_of(shape)]
     kinds = {member.kind for member in members}
     # An `int` covers a `bool`, a `float` an `int`, and a container of known items an empty one.

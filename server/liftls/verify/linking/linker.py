@@ -39,7 +39,7 @@ def settled_meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
 
 @Query
 def likely_meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
-    """The meaning of a name that only code which computes names could rebind. A proof may assume none does."""
+    """The meaning of a name that only code which computes names could rebind. A proof may trust it."""
     found = certainty.resolve(db, name)
     if not (found and found.is_likely) or any(is_named_for_rebinding(db, slot) for slot in found.passed):
         return None

@@ -26,7 +26,7 @@ from liftls.verify.linking.linker import (
 )
 from liftls.verify.shapes.declared import is_plain, shape_of_type
 
-_MOST_FOR_HINTS, _MOST_FUNCTIONS, _MOST_CLASSES = 12, 200, 60
+_MOST_FOR_HINTS, _MOST_FUNCTIONS, _MOST_CLASSES, _MOST_FILES = 12, 200, 60, 6
 _IN_CONSTRAINTS = {"len": "builtins.len", "re.search": "re.search", "math.isfinite": "math.isfinite"}
 
 Name = tuple[str, str]
@@ -46,11 +46,15 @@ class Program:
         self.results: dict[nodes.Call, Shape] = {}
         # The files with a name whose meaning is likely, and not certain.
         self.doubted: set[str] = set()
+        self._files = {ctx.key.path}
         self._pending: deque[Name | Key] = deque()
         self._seen: set[Name | Key] = set()
         # The attributes that some code names, and the members that wait for that.
         self._named: set[str] = set()
         self._waiting: dict[str, list[Key | Constant]] = defaultdict(list)
+        self._waiting_shapes: dict[str, list[Shape]] = defaultdict(list)
+        # The classes whose instances may come from outside, and so be of a subclass.
+        self._typed: set[Key] = set()
         # The names in constants and defaults.
         self._early: list[Name] = []
         self._link(ctx)
@@ -66,6 +70,8 @@ class Program:
         self._seen |= {(ctx.key.path, name) for name in type_parameters(ctx)}
         self._seen |= {name for name in self._early if is_hidden_in_header(ctx, name[1])}
         if self._has_contracts:
+            if root.owner:
+                self._add_type(root.owner)
             self.meanings |= {(CONSTRAINTS, name): Library(full) for name, full in _IN_CONSTRAINTS.items()}
         self._add_pending()
         # Calls of any public method may bring an argument into some state. These come last, for the limit.
@@ -100,6 +106,7 @@ class Program:
 
     def _name(self, attribute: str) -> None:
         self._named.add(attribute)
+        self._shapes(self._waiting_shapes.pop(attribute, ()))
         for member in self._waiting.pop(attribute, ()):
             self._want(member)
 
@@ -119,6 +126,10 @@ class Program:
             self._early += self._read(member.path, [member.value])
 
     def _add_definition(self, key: Key) -> None:
+        # Each file takes time to read, and to search for.
+        if key.path not in self._files and len(self._files) >= _MOST_FILES:
+            return
+        self._files.add(key.path)
         heading = headings(self._db, key)
         if heading and heading.kind is ScopeKind.FUNCTION and key not in self.functions:
             if len(self.functions) < (_MOST_FUNCTIONS if self._has_contracts else _MOST_FOR_HINTS):
@@ -153,9 +164,14 @@ class Program:
                 and (base := class_of(self._db, ancestor))
             ):
                 self._add_class(base)
-        self._pending += cls.subclasses
+        self._pending += cls.subclasses if cls.key in self._typed else ()
         self._read_all(cls.key.path, (*cls.invariants, *cls.established), cls.name)
-        self._shapes([cls.payload, *(field.shape for field in cls.fields.values())])
+        self._shapes([cls.payload])
+        for name, field in cls.fields.items():
+            if name in self._named or cls.record:
+                self._shapes([field.shape])
+            else:
+                self._waiting_shapes[name].append(field.shape)
         for item in cls.record:
             if item.default:
                 self._want(item.default)
@@ -170,7 +186,14 @@ class Program:
     def _shapes(self, shapes: Iterable[Shape]) -> None:
         for part in (part for shape in shapes for part in shape.walk()):
             if part.kind == "object" and self._has_contracts:
-                self._pending.append(part.value)
+                self._add_type(part.value)
+
+    def _add_type(self, key: Key) -> None:
+        self._pending.append(key)
+        self._pending += (
+            self.classes[key].subclasses if key in self.classes and key not in self._typed else ()
+        )
+        self._typed.add(key)
 
     def _read_all(self, path: str, conditions: Iterable[Condition], owner: str) -> None:
         for clause in conditions:

@@ -22,16 +22,11 @@ def is_rebound(db: Database, slot: Symbol) -> bool:
     """Whether a module's global may be replaced, or a builtin be replaced or hidden there."""
     path, _, name = slot
     module = modules.last_name(path)
-    # Importing a submodule binds its name in the package.
-    is_submodule = bool(modules.submodule(db, path, name))
-    if is_submodule and inputs.members(db, slot) and not _imports_from_namesake(db, slot):
+    if _is_hidden_by_submodule(db, slot):
         return True
     if not inputs.members(db, slot):
-        is_hidden = is_submodule and hasattr(builtins, name)
-        return (
-            is_hidden
-            or _is_written(db, path, name, [module], [module])
-            or _is_written(db, path, name, ["builtins"], ["builtins", "__builtins__"])
+        return _is_written(db, path, name, [module], [module]) or _is_written(
+            db, path, name, ["builtins"], ["builtins", "__builtins__"]
         )
     others = [*_files_naming(db, path, name), *_files_with(db, path, _INDIRECT)]
     if _is_written(db, path, name, [module], [module], others):
@@ -43,9 +38,9 @@ def is_rebound(db: Database, slot: Symbol) -> bool:
 
 
 def is_named_for_rebinding(db: Database, slot: Symbol) -> bool:
-    """Whether some code that may rebind a global also spells its name. Files past the search are not asked."""
+    """Whether code that may rebind a global also spells its name, as far as the search reaches."""
     path, _, name = slot
-    if modules.submodule(db, path, name):
+    if _is_hidden_by_submodule(db, slot):
         return True
     words = (modules.last_name(path), "builtins", "__builtins__")
     others = [file for word in words for file in _files_naming(db, path, word)]
@@ -106,6 +101,13 @@ def _is_written(
         if name in inputs.unread_words(db, file):
             return True
     return False
+
+
+def _is_hidden_by_submodule(db: Database, slot: Symbol) -> bool:
+    """Importing a submodule binds its name in the package."""
+    has_other_meaning = inputs.members(db, slot) or hasattr(builtins, slot.name)
+    is_shared = has_other_meaning and modules.submodule(db, slot.path, slot.name)
+    return bool(is_shared) and not _imports_from_namesake(db, slot)
 
 
 def _imports_from_namesake(db: Database, slot: Symbol) -> bool:

@@ -29,6 +29,15 @@ _MODULE_LOOKUPS = frozenset({"modules", "import_module", "__import__", "getmodul
 # These set an attribute whose name may be computed.
 _SETTERS = frozenset({"setattr", "delattr", "vars", "__dict__", "__setattr__", "__delattr__"})
 _READING_METHODS = frozenset({"get", "items", "keys", "values", "copy"})
+_DOORS = frozenset().union(
+    _OWN_GLOBALS,
+    _ANY_GLOBALS,
+    _MODULE_LOOKUPS,
+    _SETTERS,
+    FUNCTION_PARTS,
+    ("locals", "builtins", "global_enum", "multiple"),
+)
+_TELLING = re.compile(rf"\b(?:import|global|del|{'|'.join(sorted(_DOORS))})\b|:=|\.__\w+__\s*\S{{0,2}}=")
 
 
 class _Scan(NamedTuple):
@@ -77,7 +86,7 @@ class Writes(NamedTuple):
 
 @FileFact
 def writes(db: Database, path: str) -> Writes:
-    keys = inputs.keys(db, path)
+    keys = _worth_scanning(db, path)
     scans = [_scan(db, key) for key in keys]
     imported: dict[str, set[str]] = {}
     for name, target in (pair for scan in scans for pair in scan.imports):
@@ -121,8 +130,7 @@ def writes(db: Database, path: str) -> Writes:
         or (looks_up and not _SETTERS.isdisjoint(words))
     )
     altered = {meaning for scan in scans for name in scan.altered for meaning in meanings(name)}
-    doors = _OWN_GLOBALS | _ANY_GLOBALS | _MODULE_LOOKUPS | _SETTERS | {"locals", "builtins", *FUNCTION_PARTS}
-    opening = (s for s in scans if doors & s.attributes or any(doors & meanings(name) for name in s.names))
+    opening = (s for s in scans if _DOORS & s.attributes or any(_DOORS & meanings(name) for name in s.names))
     suspected = {word for scan in opening for word in scan.words}
     aliases = [(name, original) for name in imported for original in imported[name] if original != name]
     return Writes(
@@ -134,6 +142,26 @@ def writes(db: Database, path: str) -> Writes:
         aliases=tuple(sorted(aliases)),
         suspected=tuple(sorted(suspected)),
     )
+
+
+def _worth_scanning(db: Database, path: str) -> list[Key]:
+    """A file's definitions, without those whose text shows that they write to no module."""
+    texts = {key: inputs.text_of(db, key) for key in inputs.keys(db, path)}
+    sure = {key for key, text in texts.items() if _TELLING.search(text) or not text.isascii()}
+    scans = [_scan(db, key) for key in texts if key in sure]
+    imported = {
+        name for scan in scans for name, target in scan.imports if target.partition(".")[0] != "typing"
+    }
+    renamed = {name for scan in scans for name, target in scan.imports if target.rpartition(".")[2] in _DOORS}
+    if "*" in imported or renamed or any(_MODULE_LOOKUPS & (scan.names | scan.attributes) for scan in scans):
+        return list(texts)
+    # A name with a capital is a class's or a constant's, and matters only if its attribute is assigned.
+    valued = "|".join(name for name in sorted(imported) if not name.lstrip("_")[:1].isupper()) or "$^"
+    stored = "|".join(sorted(imported)) or "$^"
+    used = re.compile(
+        rf"(?<![\w.])(?:(?:{valued})\b(?![\w.]*\()|(?:{stored})\.[\w.]+\s*(?:,|\S{{0,2}}=(?!=)))"
+    )
+    return [key for key, text in texts.items() if key in sure or used.search(text)]
 
 
 @Query

@@ -280,9 +280,9 @@ class Prover:
         # Where no arguments can be built, the solver's word that some exist has to do.
         is_entered |= found.may_be_entered and all(isinstance(trial.stop, Unsupported) for trial in done[:20])
         for clause in goals:
-            if not found.may_be_entered:
+            if not (found.may_be_entered or found.is_refused_on_trust):
                 self._settle(clause, "contradictory", wording.no_entry(found))
-            elif is_entered and clause not in self._extreme:
+            elif is_entered and found.may_be_entered and clause not in self._extreme:
                 assumptions = wording.assumptions(found)
                 self._trusting += [clause] if found.granted.keys() & _ON_TRUST else []
                 self._settle(clause, "proved", wording.proof(self._job, found), assumptions=assumptions)

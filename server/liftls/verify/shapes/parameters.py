@@ -5,8 +5,9 @@ from __future__ import annotations
 from liftls.data.jobs import NONE, OPAQUE, Constant, Parameter, Shape
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import Symbol, headings, keys_in, members
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, ScopeKind
 from liftls.types import declared, type_expressions
 from liftls.verify.linking.linker import meaning_of
 from liftls.verify.shapes.declared import ANYTHING, members_of, shape_of, shape_of_type, union
@@ -101,7 +102,7 @@ def _by_operations(ctx: FunctionContext, param: nodes.Param, operands: list[node
     users = _users(ctx, param)
     if methods := {user.name for user in users if isinstance(user, nodes.Attribute)}:
         is_text = all(hasattr(str, name) for name in methods) and not methods <= {"count", "index"}
-        return _STR if is_text else OPAQUE
+        return _STR if is_text else _duck(ctx, methods)
     if any(isinstance(operand, nodes.Str) for operand in operands):
         return OPAQUE if any(getattr(user, "op", "") == "%" for user in users) else _STR
     if _is_sized(ctx, param):
@@ -120,6 +121,21 @@ def _by_operations(ctx: FunctionContext, param: nodes.Param, operands: list[node
         for node in ctx.scope.nodes
     )
     return _FLOAT if has_fractions else _INT
+
+
+def _duck(ctx: FunctionContext, attributes: set[str]) -> Shape:
+    """The class of this file that has some attributes: the method's own, or else the only one."""
+    db, path = ctx.db, ctx.key.path
+    if any(all(hasattr(kind, name) for name in attributes) for kind in (list, dict, set, bytes, float)):
+        return OPAQUE
+    fitting = [
+        key
+        for key in keys_in(db, (path, ""))
+        if getattr(headings(db, key), "kind", None) is ScopeKind.CLASS
+        and all(members(db, Symbol(path, key.name, name)) for name in attributes)
+    ]
+    own = [key for key in fitting if key.name == ctx.definition.owner]
+    return Shape("object", (), (own or fitting)[0]) if own or len(fitting) == 1 else OPAQUE
 
 
 def _examples(ctx: FunctionContext, param: nodes.Param) -> Shape:
@@ -142,7 +158,10 @@ def _examples(ctx: FunctionContext, param: nodes.Param) -> Shape:
     if is_keyed and all(hasattr(dict, name) for name in methods):
         return Shape("dict", (_STR, _STR))
     if guess == Shape("list", (_INT,)):
-        return Shape("union", (guess, Shape("list", (_STR,)), _STR))
+        owner = ctx.definition.owner or ""
+        is_sized = owner and members(ctx.db, Symbol(ctx.key.path, owner, "__len__"))
+        peers = [Shape("object", (), Key(ctx.key.path, owner))] if is_sized and ctx.receiver else []
+        return Shape("union", (guess, Shape("list", (_STR,)), _STR, *peers))
     if _FLOAT in members_of(guess):  # Nothing suggests a number.
         return Shape("union", (_INT, _STR, *([NONE] if NONE in members_of(guess) else [])))
     return guess

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import struct
 from collections.abc import Iterable
 
 from liftls.data.jobs import Shape
@@ -67,7 +68,7 @@ class BuiltIns(Iteration):
             return listed("bytes", list(constant))
         if type(constant) is range:
             return self.call("range", CallArguments([constant.start, constant.stop, constant.step]))
-        if not (is_plain(constant) or isinstance(constant, re.Pattern | Routine | Facility)):
+        if not (is_plain(constant) or isinstance(constant, re.Pattern | struct.Struct | Routine | Facility)):
             raise Unsupported("a value of this type")
         return constant
 
@@ -77,6 +78,11 @@ class BuiltIns(Iteration):
             case "callable", value if not isinstance(value, Ref):
                 is_unknown = isinstance(value, Opaque)
                 return self._heap.domain.may_be() if is_unknown else isinstance(value, Routine)
+            case "struct.pack", str(layout), *_:
+                return fallback.packed(path, Concrete().call("struct.calcsize", CallArguments([layout])))
+            case (("heapq.heappush" | "heapq.heappop"), Box(items=Seq(kind="list")) as heap, *rest):
+                self._put_in(heap, rest)
+                return fallback.on_heap(path, name, heap, rest)
             case ("object",):
                 return self._heap.domain.unknown("a new `object`", True)
             case "bool", value:
@@ -176,6 +182,8 @@ class BuiltIns(Iteration):
                 if is_unknown
                 else regexes.matched(path, holder, name, values[0])
             )
+        if isinstance(holder, struct.Struct) and name == "pack":
+            return fallback.packed(path, holder.size)
         if isinstance(holder, regexes.Match):
             return regexes.match_method(path, holder, name, arguments)
         if holder is None or (

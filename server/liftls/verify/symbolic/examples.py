@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from liftls.data.jobs import Job, Shape
 from liftls.verify.interpreter.machine import Unreadable, Unsupported, Value
 from liftls.verify.interpreter.members import is_factory
+from liftls.verify.shapes.declared import ANYTHING
 from liftls.verify.smt.solver import Assignment
 from liftls.verify.smt.terms import TRUE, Term
 from liftls.verify.symbolic.heap import Heap
 from liftls.verify.symbolic.kinds import made_by
 from liftls.verify.symbolic.unknowns import LARGEST_FLOAT
-from liftls.verify.symbolic.values import Box, Int, Opaque, Real, Ref, Seq
+from liftls.verify.symbolic.values import Box, Int, Opaque, Real, Ref, Seq, lifted
 from liftls.verify.trials.recipes import (
     Built,
     Call,
@@ -78,7 +79,7 @@ class ExampleReader:
             case Ref():
                 return self._object(value, depth)
             case Opaque():
-                return 0 if shape.value else Unreadable(f"the type of {value.why}")
+                return 0 if shape == ANYTHING else Unreadable(f"the type of {value.why}")
         return value
 
     def _items(self, items: Seq, shape: Shape, depth: int) -> Value:
@@ -91,7 +92,7 @@ class ExampleReader:
             else [items.get(Term(str(n), "Int", n)) for n in range(size)]
         )
         if items.kind in ("str", "bytes"):
-            points = self._model.values([value.value for value in values]) if items.known is None else values
+            points = self._model.values([lifted(value).value for value in values])
             if items.kind == "bytes":
                 return bytes(point % 256 for point in points)
             return "".join(chr(point) if 0 <= point <= sys.maxunicode else "a" for point in points)

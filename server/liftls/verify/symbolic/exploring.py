@@ -65,6 +65,8 @@ class Exploration:
     granted: dict[str, dict[str, None]] = field(default_factory=dict)
     states: set[object] = field(default_factory=set)
     may_be_entered: bool = False
+    # Whether some arguments fail the preconditions only under an assumption.
+    is_refused_on_trust: bool = False
     has_invariants: bool = False
     # Whether some path returns a value that is not of the shape which the induction assumes.
     has_other_result: bool = False
@@ -156,6 +158,7 @@ class Explorer:
         try:
             result = machine.run(arguments, self.assumed)
         except PreconditionFailed:
+            found.is_refused_on_trust |= bool(path.granted.keys() - {"invariants", "made"})
             return
         except Stop as stop:
             # That unknown code raises nothing which escapes is among the assumptions.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from liftls.data.jobs import OPAQUE, Shape
-from liftls.verify.interpreter.machine import CallArguments, Routine, Unsupported, Value
+from liftls.verify.interpreter.machine import CallArguments, Raised, Routine, Unsupported, Value
 from liftls.verify.linking.changes import MUTATING_METHODS
-from liftls.verify.symbolic import unknowns
+from liftls.verify.smt.terms import term
+from liftls.verify.symbolic import sequences, unknowns
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.sharing import reachable
-from liftls.verify.symbolic.values import Box, Opaque, Ref, Seq, sample
+from liftls.verify.symbolic.values import Box, Opaque, Ref, Seq, listed, sample
 
 _STR, _INT, _BOOL = Shape("str"), Shape("int"), Shape("bool")
 _GROUPS = (
@@ -23,9 +25,22 @@ _GROUPS = (
     (Shape("list", (_STR,)), "split rsplit splitlines"),
 )
 _RESULTS = {name: shape for shape, names in _GROUPS for name in names.split()}
+_ON_BYTES = ("lower", "upper", "partition", "rpartition", "isdigit", "match", "fullmatch", "search")
 # Their results are new, and hold nothing of their arguments that can change.
-_PURE_MODULES = ("math.", "re.", "itertools.", "statistics.", "operator.", "collections.Counter")
-_PURE = (*_RESULTS, "float", "round", "pow", "divmod", "findall", "finditer", "symmetric_difference")
+_PURE_MODULES = ("math.", "re.", "itertools.", "struct.", "statistics.", "operator.", "collections.Counter")
+_PURE = (
+    *_RESULTS,
+    "float",
+    "round",
+    "pow",
+    "divmod",
+    "findall",
+    "unpack",
+    "unpack_from",
+    "finditer",
+    "symmetric_difference",
+    *_ON_BYTES,
+)
 
 
 def result_of(path: Path, name: str, holder: Value, arguments: CallArguments) -> Value:
@@ -38,6 +53,9 @@ def result_of(path: Path, name: str, holder: Value, arguments: CallArguments) ->
         raise Unsupported(f"`{name}`" if holder is None else f"the method `{name}`")
     path.grant("returns", f"`{name}`")
     path.heap.objects.may_raise()
+    if unknown := [part for part in reachable(values[1:]) if isinstance(part, Opaque)]:
+        path.heap.objects.operation(*unknown)
+        path.heap.objects.move_on()
     if is_mutating:
         parts = (OPAQUE,) * (2 if kind == "dict" else 1)
         holder.change(path, unknowns.unknown(path, Shape(kind, parts), f"what `{name}` leaves"))
@@ -49,12 +67,34 @@ def result_of(path: Path, name: str, holder: Value, arguments: CallArguments) ->
     return Opaque(path.fresh("Int"), f"the result of `{name}`")
 
 
+def packed(path: Path, size: int) -> Seq:
+    """What `struct.pack` gives."""
+    path.grant("returns", "`pack`")
+    path.heap.objects.may_raise()
+    found: Seq = unknowns.unknown(path, Shape("bytes"))
+    return replace(found, length=term(size))
+
+
+def on_heap(path: Path, name: str, heap: Box, pushed: Sequence[Value]) -> Value:
+    """`heappush` or `heappop`. It keeps only how many items there are, and where they come from."""
+    if len(pushed) != name.endswith("push"):
+        raise Raised(TypeError)
+    path.grant("returns", f"`{name}`")
+    path.heap.objects.may_raise()
+    if not pushed and path.branch(heap.items.length.eq(0)):
+        raise Raised(IndexError)
+    old, origin = sequences.joined(heap.items, listed("list", pushed)), path.function("Int")
+    path.axiom(lambda index: (old.length > 0).implies(origin(index).below(old.length)))
+    heap.change(path, Seq("list", old.length - (0 if pushed else 1), lambda index: old.get(origin(index))))
+    return None if pushed else sequences.at(path, old, term(0))
+
+
 def _is_data(value: Value) -> bool:
     """Whether reading a value runs no code of the project, and uses up no iterator."""
     parts: Sequence[Value] = reachable([value])
     for part in parts:
         items = part.items if isinstance(part, Box) else part
-        if isinstance(part, Ref | Routine | Opaque) or getattr(items, "kind", "") == "iterator":
+        if isinstance(part, Ref | Routine) or getattr(items, "kind", "") == "iterator":
             return False
         is_nested = isinstance(items, Seq) and items.known is None and items.kind not in ("str", "bytes")
         if is_nested and not _is_data(sample(items)):

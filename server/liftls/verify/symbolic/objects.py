@@ -107,7 +107,7 @@ class Objects:
         return heap.from_outside(result, f"the result of {what}", False, keeps_invariants=False)
 
     def container_change(self, what: str, values: Sequence[Value]) -> Opaque:
-        """A method such as `append` on a value that is not known, which is taken to be a built-in container."""
+        """A method such as `append` on an unknown value, which is taken to be a built-in container."""
         self._path.grant("returns", what)
         self._path.grant("other", f"{what} changes only a container")
         self.move_on()

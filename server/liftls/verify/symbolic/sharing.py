@@ -188,7 +188,7 @@ class SharedContainers:
                 self.origins[box] = Origin(self._path.fresh("Int"), "a new container")
 
     def forget_containers(self, why: str, is_foreign: bool = True) -> None:
-        """Give new contents to each container that other code can reach. That code `is_foreign` unless we see it."""
+        """Give new contents to each container that other code can reach. Unseen code `is_foreign`."""
         path = self._path
         for watch in path.watchers if self.origins or self._job.classes else ():
             watch(Write(None, PAYLOAD, None))

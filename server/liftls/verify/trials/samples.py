@@ -264,7 +264,7 @@ class Sampler:
         return Built(cls, (self._call(cls.name, formals, depth),)) if cls and formals is not None else None
 
     def _like(self, value: Value, shape: Shape, depth: int) -> Value:
-        """Another value for an argument. A text that some pattern matches is replaced by one that does too."""
+        """Another value for an argument. A text is replaced by one that matches the same pattern."""
         is_short = type(value) is str and len(value) < 14
         patterns = [pattern for pattern in self._patterns if is_short and is_matched(pattern, value)]
         if patterns:

@@ -19,17 +19,20 @@ _ARGUMENTS = r"\((?:[^()\n]|\([^()\n]*\)){1,100}\)"
 
 def written_calls(job: Job, cls: Class, formals: Sequence[Formal]) -> list[Given]:
     pattern = re.compile(rf"\b{re.escape(cls.name.rpartition('.')[2])}({_ARGUMENTS})")
-    texts = dict.fromkeys(
-        text for function in job.functions.values() for text in pattern.findall(function.source)
-    )
+    sources = (cls.docstring, *(function.source for function in job.functions.values()))
+    texts = dict.fromkeys(text for source in sources for text in pattern.findall(source))
     return list(itertools.islice(filter(None, (_read(text, formals) for text in texts)), _MOST))
 
 
 def _read(text: str, formals: Sequence[Formal]) -> Given | None:
     """The arguments in a text, if they are all literals of the right types."""
     names = [formal.name for formal in formals if formal.passing in (Passing.POSITIONAL_ONLY, Passing.EITHER)]
+    rest = [formal.name for formal in formals if formal.passing is Passing.VAR_POSITIONAL]
     with suppress(SyntaxError, ValueError, TypeError), warnings.catch_warnings(action="ignore"):
         call = ast.parse(f"f{text}", mode="eval").body
+        if isinstance(call, ast.Call) and rest and len(call.args) > len(names):
+            call.args[len(names) :] = [ast.Tuple(call.args[len(names) :])]
+            names += rest
         if isinstance(call, ast.Call) and len(call.args) <= len(names):
             passed = [*zip(names, call.args, strict=False), *((k.arg or "", k.value) for k in call.keywords)]
             given = {name: ast.literal_eval(node) for name, node in passed}
