@@ -126,6 +126,8 @@ class Constant(NamedTuple):
     is_only_read: bool = False
     # Whether no code is seen to change it but through `self`, so that a new process has it as it is written.
     starts_as_written: bool = False
+    # The earlier attributes of its class that it names.
+    siblings: tuple[tuple[str, Any], ...] = ()
 
 
 class ErrorClass(NamedTuple):

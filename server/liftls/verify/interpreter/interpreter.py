@@ -329,8 +329,10 @@ class Interpreter(CallInterpreter):
         if wanted not in memo:
             memo[wanted], machine = Unreadable(""), Interpreter(self.job, Concrete(_CONSTANT_STEPS))
             with suppress(Stop, RecursionError), machine.active():
-                value = machine.value(constant.value, Frame(constant.path, {}))
-                is_fixed = is_frozen(value, constant.is_only_read)
+                siblings = {name: machine.constant(other, what) for name, other in constant.siblings}
+                value = machine.value(constant.value, Frame(constant.path, siblings))
+                is_shared = not all(map(is_frozen, siblings.values()))
+                is_fixed = is_frozen(value, constant.is_only_read and not is_shared)
                 memo[wanted] = value if is_fixed else Unreadable(", which other code can change")
                 if constant.starts_as_written and not is_fixed:
                     memo["initial", constant.value] = value

@@ -247,7 +247,7 @@ def _record(db: Database, cls: Ref) -> Iterator[RecordField]:
 
 def _members(db: Database, cls: Key) -> Iterator[tuple[str, Key | Constant | None]]:
     bodies = [FunctionContext(db, cls).definition, *all_named(db, cls.path, f"{cls.name}.{CLASS_BODY}")]
-    inside = keys_in(db, (cls.path, cls.name))
+    inside, constants = keys_in(db, (cls.path, cls.name)), dict[str, Constant]()
     names = [name for body in bodies for name in body.scope.bindings]
     names += [key.name.rpartition(".")[2] for key in inside]
     for name in filter(str.isidentifier, dict.fromkeys(names)):
@@ -274,8 +274,14 @@ def _members(db: Database, cls: Key) -> Iterator[tuple[str, Key | Constant | Non
             if is_certain and (method := _aliased(db, cls, bindings[0][0].key, value)):
                 yield mangled(name, cls.name), None if is_stored(db, cls.path, name, False) else method
                 continue
-            is_certain &= not any(free.id in names for free in nodes.free_names(value))
-            yield mangled(name, cls.name), constant_of(db, cls.path, name, value) if is_certain else None
+            siblings = {
+                free.id: constants.get(free.id) for free in nodes.free_names(value) if free.id in names
+            }
+            if is_certain and None not in siblings.values():
+                constants[name] = constant_of(db, cls.path, name, value)._replace(
+                    siblings=(*siblings.items(),)
+                )
+            yield mangled(name, cls.name), constants.get(name)
         elif bindings or defined:
             yield mangled(name, cls.name), None
 

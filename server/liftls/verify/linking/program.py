@@ -26,7 +26,9 @@ from liftls.verify.linking.linker import (
 )
 from liftls.verify.shapes.declared import is_plain, shape_of_type
 
-_MOST_FOR_HINTS, _MOST_FUNCTIONS, _MOST_CLASSES, _MOST_FILES = 12, 200, 60, 6
+_MOST_FOR_HINTS, _MOST_FUNCTIONS, _MOST_CLASSES = 12, 200, 60
+# A class, and a function, is read from a further file only while there are fewer than these.
+_MOST_FILES = (5, 10)
 _IN_CONSTRAINTS = {"len": "builtins.len", "re.search": "re.search", "math.isfinite": "math.isfinite"}
 
 Name = tuple[str, str]
@@ -124,14 +126,17 @@ class Program:
             self._pending.append(member)
         else:
             self._early += self._read(member.path, [member.value])
+            for _, sibling in member.siblings:
+                self._want(sibling)
 
     def _add_definition(self, key: Key) -> None:
         # Each file takes time to read, and to search for.
-        if key.path not in self._files and len(self._files) >= _MOST_FILES:
+        heading = headings(self._db, key)
+        is_function = heading is not None and heading.kind is ScopeKind.FUNCTION
+        if key.path not in self._files and len(self._files) >= _MOST_FILES[is_function]:
             return
         self._files.add(key.path)
-        heading = headings(self._db, key)
-        if heading and heading.kind is ScopeKind.FUNCTION and key not in self.functions:
+        if is_function and key not in self.functions:
             if len(self.functions) < (_MOST_FUNCTIONS if self._has_contracts else _MOST_FOR_HINTS):
                 self._add_function(FunctionContext(self._db, key))
         elif self._has_contracts and len(self.classes) < _MOST_CLASSES and (cls := class_of(self._db, key)):

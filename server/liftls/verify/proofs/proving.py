@@ -34,7 +34,7 @@ _MANY_BRANCHES = 6
 _OF_EXAMPLES = 4000
 _EXHAUSTIVE, _ALL_TRIALS = 26_000, 26_000
 # The assumptions that a trial can show to be false.
-_ON_TRUST = {"returns", "operations", "contracts", "other"}
+_ON_TRUST = {"returns", "operations", "contracts", "apart", "other"}
 
 
 class _Attempt(NamedTuple):
@@ -279,10 +279,16 @@ class Prover:
         )
         # Where no arguments can be built, the solver's word that some exist has to do.
         is_entered |= found.may_be_entered and all(isinstance(trial.stop, Unsupported) for trial in done[:20])
+        # An object may get into a state by ways that no trial takes.
+        is_assumed = (
+            not is_entered and function.binding in ("method", "property") and not function.is_constructor
+        )
+        if is_assumed:
+            found.granted.setdefault("other", {})["some object meets the preconditions"] = None
         for clause in goals:
             if not (found.may_be_entered or found.is_refused_on_trust):
                 self._settle(clause, "contradictory", wording.no_entry(found))
-            elif is_entered and found.may_be_entered and clause not in self._extreme:
+            elif (is_entered or is_assumed) and found.may_be_entered and clause not in self._extreme:
                 assumptions = wording.assumptions(found)
                 self._trusting += [clause] if found.granted.keys() & _ON_TRUST else []
                 self._settle(clause, "proved", wording.proof(self._job, found), assumptions=assumptions)

@@ -45,6 +45,7 @@ _ASSUMPTIONS = {
     "finite": "{} is finite, and iterating over it changes nothing",
     "plain": "no base class or subclass intercepts {}",
     "fixed": "code that is not followed leaves {} alone",
+    "apart": "{}",
     "other": "{}",
     "digits": "no number in a text has more than 4,300 digits",
 }
@@ -167,6 +168,9 @@ def doubt(trials: Trials, found: Exploration, number: int) -> Doubt | None:
         )
     if "induction" in found.granted and found.has_other_result:
         return Doubt("the result may not be of the type that the induction assumes", "Annotate the result.")
+    if found.is_circular:
+        reason = "the recursive call may be given one container under two names"
+        return Doubt(reason, "Move the change to the container out of the recursion.")
     if not found.is_complete:
         return Doubt("the solver reached the limit on its effort", _SPLIT)
     return None

@@ -72,6 +72,8 @@ def _guess(ctx: FunctionContext, param: nodes.Param) -> Shape:
 def _inferred(ctx: FunctionContext, param: nodes.Param) -> Shape:
     """The shape that the docstring, the default or the operations on a parameter show."""
     users, default = _users(ctx, param), evaluate(param.default) if param.default else UNKNOWN
+    if (required := _required(ctx, param)) != OPAQUE:
+        return required
     if any(call.name in ("isinstance", "type", "hasattr", "callable") for call in _calls(ctx, param)):
         return OPAQUE
     operands = [
@@ -86,6 +88,35 @@ def _inferred(ctx: FunctionContext, param: nodes.Param) -> Shape:
         is_scalar = type(default) in (bool, int, float, str)
         shape = Shape(type(default).__name__) if is_scalar else _by_operations(ctx, param, operands)
     return union([shape, NONE]) if is_optional else shape
+
+
+def _required(ctx: FunctionContext, param: nodes.Param) -> Shape:
+    """The type that a written precondition demands by `isinstance`."""
+    stated = (
+        c.test for c in ctx.scope.clauses if c.role == "precondition" and c.form == "docstring" and c.test
+    )
+    for test in (part for clause in stated for part in nodes.conjuncts(clause)):
+        names = (
+            [nodes.dotted(arg.value) for arg in test.args]
+            if isinstance(test, nodes.Call) and test.name == "isinstance"
+            else []
+        )
+        if (
+            len(names) == 2
+            and names[0] == param.name
+            and names[1] in ("int", "float", "str", "bytes", "bool")
+        ):
+            return Shape(names[1])
+    return OPAQUE
+
+
+def _is_mixed(operands: list[nodes.Node]) -> bool:
+    """Whether a parameter meets literals of several types, and so is meant to take any."""
+    literals = (
+        node for node in operands if isinstance(node, nodes.Str | nodes.Dict | nodes.Constant | nodes.Display)
+    )
+    kinds = {getattr(node, "kind", type(node)) for node in literals if not nodes.is_none(node)}
+    return len(kinds - {"tuple", "set"}) > 1
 
 
 def _documented(ctx: FunctionContext, param: nodes.Param) -> Shape:
@@ -103,6 +134,8 @@ def _by_operations(ctx: FunctionContext, param: nodes.Param, operands: list[node
     if methods := {user.name for user in users if isinstance(user, nodes.Attribute)}:
         is_text = all(hasattr(str, name) for name in methods) and not methods <= {"count", "index"}
         return _STR if is_text else _duck(ctx, methods)
+    if _is_mixed(operands):
+        return OPAQUE
     if any(isinstance(operand, nodes.Str) for operand in operands):
         return OPAQUE if any(getattr(user, "op", "") == "%" for user in users) else _STR
     if _is_sized(ctx, param):

@@ -88,6 +88,8 @@ class Solver:
 
     def spend(self, steps: int) -> None:
         self.allowance -= steps
+        if time.thread_time() > self._deadline:
+            self.allowance = min(self.allowance, -1)
         if self.allowance < 0:
             raise OutOfEffort
 
@@ -95,8 +97,6 @@ class Solver:
         """Check facts: `glance` omits quantifiers, `match` instantiates them, `search` uses all methods."""
         given = tuple(fact for fact in facts if depth != "glance" or "(forall " not in fact)
         if (given, depth) not in self._answers:
-            if time.thread_time() > self._deadline:
-                self.allowance = 0
             ask = self._glance if depth == "glance" else partial(self._afresh, depth)
             self._answers[given, depth] = ask(declarations, given)
         return self._answers[given, depth]

@@ -71,6 +71,11 @@ class Exploration:
     # Whether some path returns a value that is not of the shape which the induction assumes.
     has_other_result: bool = False
 
+    @property
+    def is_circular(self) -> bool:
+        """Whether an induction rests on an assumption about the arguments that its own call may break."""
+        return {"induction", "apart"} <= self.granted.keys()
+
 
 @dataclass
 class Explorer:
@@ -102,7 +107,7 @@ class Explorer:
                     )
                     if self.gives_up and self._is_hopeless(found):
                         return found
-                found.is_complete = True
+                found.is_complete = not found.is_circular
             except Restart:
                 continue
             except (OutOfEffort, RecursionError):

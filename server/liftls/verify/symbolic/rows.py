@@ -54,7 +54,7 @@ def row_of(path: Path, holder: Value, index: Value, item: Value, name: str) -> V
     find = sequences.key_position if outer.kind == "dict" else sequences.position
     if (position := find(path, outer, index)) is None:
         return item
-    path.grant("other", f"nothing but `{name}` holds its items")
+    path.grant("apart", f"nothing but `{name}` holds its items")
     return Row(path, holder, position)
 
 

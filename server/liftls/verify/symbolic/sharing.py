@@ -121,12 +121,12 @@ class SharedContainers:
             return FALSE
         if a.holder and b.holder and (a.field, a.epoch) == (b.field, b.epoch) and a.is_owned:
             if a.holder.address.text != b.holder.address.text:
-                self._path.grant("other", f"no two objects share {a.label}")
+                self._path.grant("apart", f"no two objects share {a.label}")
             return self.is_same(a.holder, b.holder)
         is_one_holder = a.holder and b.holder and a.holder.address.text == b.holder.address.text
         if (a.is_owned or b.is_owned or is_one_holder) and a.field != b.field and not (a.epoch or b.epoch):
             if not (a.is_owned and b.is_owned):
-                self._path.grant("other", " is not ".join(sorted((a.label, b.label))))
+                self._path.grant("apart", " is not ".join(sorted((a.label, b.label))))
             return FALSE
         return a.address.eq(b.address)
 
@@ -143,7 +143,7 @@ class SharedContainers:
         if origin.shape and any(may_overlap(origin.shape, other) for other in self._nested()):
             if not origin.holder:
                 raise Unsupported("a change to a container that may be an item of another")
-            path.grant("other", f"{origin.label} is no item of another container")
+            path.grant("apart", f"{origin.label} is no item of another container")
         if BOXED.get(box.items.kind) in self._returned:
             raise Unsupported("a change to a container that may be an item of a result")
         if origin.shape and box.items.kind == "deque":

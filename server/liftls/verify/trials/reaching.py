@@ -18,6 +18,7 @@ from liftls.verify.trials.recipes import (
     constructor_of,
     formals_of,
     in_order,
+    step_name,
     suits,
 )
 from liftls.verify.trials.samples import Sampler, mutators_of
@@ -88,4 +89,6 @@ def _histories(job: Job, sampler: Sampler, made: Built, wanted: Value) -> Iterat
             rows = [(abs(wanted) if type(wanted) in (int, float) else wanted,)]
         if rows and all(suits(item, formal.shape) for formal, item in zip(needed, rows[0], strict=False)):
             usual = {formal.name: sampler.simplest(formal) for formal in needed}
-            yield [Call(method.name, formals, usual | dict(zip(usual, row, strict=False))) for row in rows]
+            yield [
+                Call(step_name(method), formals, usual | dict(zip(usual, row, strict=False))) for row in rows
+            ]

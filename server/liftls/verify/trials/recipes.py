@@ -94,6 +94,11 @@ def formals_of(function: Function) -> list[Formal]:
     ]
 
 
+def step_name(method: Function) -> str:
+    """The name of a `Call` of a method. That of a property's setter ends in `=`."""
+    return method.name + ("=" if method.key.variant == "setter" else "")
+
+
 def constructor_of(job: Job, cls: Class) -> list[Formal] | None:
     """The parameters of a call of a class. None if they are not known."""
     found = [look_up(job, cls, name) for name in ("__new__", "__init__")]
@@ -167,7 +172,10 @@ def _made(machine: Interpreter, value: Value) -> Value:
         return value
     made = machine.call(Routine(value.cls), _arguments(machine, value.calls[0]))
     for call in value.calls[1:]:
-        machine.call(machine.attribute(made, call.name, Frame("", {})), _arguments(machine, call))
+        if call.name.endswith("="):
+            machine.set_attribute(made, call.name[:-1], _arguments(machine, call).values[0], Frame("", {}))
+        else:
+            machine.call(machine.attribute(made, call.name, Frame("", {})), _arguments(machine, call))
     return made
 
 

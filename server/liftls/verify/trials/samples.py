@@ -28,6 +28,7 @@ from liftls.verify.trials.recipes import (
     formals_of,
     item_shape,
     places,
+    step_name,
     suits,
 )
 from liftls.verify.trials.texts import is_matched, matching
@@ -255,8 +256,10 @@ class Sampler:
             built = chance.choice(known[-3:] if chance.random() < 0.5 else known)
             if (methods := mutators_of(self._job, built.cls)) and len(built.calls) < 12:
                 # A method that keeps failing is tried less and less.
-                (method,) = chance.choices(methods, [2.0 ** -self._failures[other.name] for other in methods])
-                call = self._call(method.name, formals_of(method), depth)
+                (method,) = chance.choices(
+                    methods, [2.0 ** -self._failures[step_name(other)] for other in methods]
+                )
+                call = self._call(step_name(method), formals_of(method), depth)
                 call = replace(call, given=self._echoing(call.given, call.formals, built))
                 return replace(built, calls=(*built.calls, call))
         cls = chance.choice(instances_of(self._job, key) or (None,))
@@ -295,7 +298,7 @@ def mutators_of(job: Job, cls: Class) -> list[Function]:
     """The public methods of a class that may change something."""
     if ("mutators", cls) not in job.memo:
         owners = (job.classes[key] for key in cls.ancestors if isinstance(key, Key) and key in job.classes)
-        names = dict.fromkeys(name for owner in owners for name in owner.members if name.isidentifier())
+        names = dict.fromkeys(name for owner in owners for name in owner.members)
         found = (look_up(job, cls, name) for name in names if name[0] != "_" or name == "__setitem__")
         job.memo["mutators", cls] = [
             method

@@ -111,6 +111,9 @@ class Speller:
 
     def _call(self, callee: str, call: Call) -> str:
         texts = {name: self._argument(value, name) for name, value in call.given.items()}
+        if callee.endswith("="):
+            holder, _, attribute = callee[:-1].rpartition(".")
+            return f"setattr({holder}, {attribute!r}, {', '.join(texts.values())})"
         return _call_text(callee, call.formals, call.given, texts)
 
     def _argument(self, value: Value, name: str) -> str:
@@ -131,7 +134,10 @@ class Speller:
                 made, *steps = (
                     self._statements(value, variable) if type(value) is Built else [arguments[name]]
                 )
-                setup += [f"{variable} = {made}", *steps]
+                assigned = (
+                    re.sub(r"^setattr\((\w+), '(\w+)', (.*)\)$", r"\1.\2 = \3", step) for step in steps
+                )
+                setup += [f"{variable} = {made}", *assigned]
         owner = self._job.classes.get(function.owner) if function.owner else None
         callee, receiver = function.name, function.receiver or ""
         if owner and (function.is_constructor or callee == "__new__"):
