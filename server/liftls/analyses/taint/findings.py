@@ -21,7 +21,7 @@ from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.analyses.taint.sources.frameworks import has_clients
 from liftls.analyses.taint.stores.second_order import written_by_client
 from liftls.analyses.taint.tracking.tracker import tracked
-from liftls.analyses.taint.trails import onward
+from liftls.analyses.taint.trails import last_of
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query, Transient
 from liftls.models.schema import Misuse
@@ -142,7 +142,7 @@ def _passed_flows(db: Database, key: Key) -> Iterator[Flow]:
     found: dict[tuple[nodes.Node, SinkHit], dict[Key, tuple[Key, nodes.Node, SinkHit]]] = {}
     for caller in sorted(_feeders(db, key)):
         for node, hit in _passed_by(db, caller).get(key, ()):
-            _, sink, last = onward(db, caller, node, hit)[-1]
+            _, sink, last = last_of(db, caller, node, hit)
             if not last.via:
                 callers = found.setdefault((sink, last), {})
                 if caller not in callers or callers[caller][2].is_guess:

@@ -10,7 +10,7 @@ from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.analyses.taint.sinks.shapes import shaped_sinks
 from liftls.analyses.taint.tracking.tracker import tracked
 from liftls.data.hole import Evidence
-from liftls.db.queries import Database
+from liftls.db.queries import Database, Query
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -37,24 +37,53 @@ _ENDINGS = {
 }
 
 
-def onward(db: Database, key: Key, node: nodes.Node, hit: SinkHit) -> list[tuple[Key, nodes.Node, SinkHit]]:
+_Via = tuple[Visit, SinkHit]
+_Hit = tuple[Key, nodes.Node, SinkHit]
+
+
+def onward(db: Database, key: Key, node: nodes.Node, hit: SinkHit) -> list[_Hit]:
     """A hit, and those inside the functions that it is passed to, by the shortest way to the sink."""
-    ways, seen = [[(key, node, hit)]], set()
-    for way in ways:
-        if not (via := way[-1][2].via):
+    return [(key, node, hit), *(_hit_at(db, *step) for step in (_way(db, hit.via) if hit.via else ()))]
+
+
+def last_of(db: Database, key: Key, node: nodes.Node, hit: SinkHit) -> _Hit:
+    """As the end of `onward`, without tracking the functions on the way again."""
+    way = _way(db, hit.via) if hit.via else ()
+    return _hit_at(db, *way[-1]) if way else (key, node, hit)
+
+
+def _hit_at(db: Database, visit: Visit, number: int) -> _Hit:
+    return visit.key, *tracked(db, visit).hits[number]
+
+
+@Query
+def _way(db: Database, start: _Via) -> tuple[tuple[Visit, int], ...]:
+    """Each hit on the way by its number, since syntax nodes are not kept for long."""
+    ways: list[tuple[tuple[tuple[Visit, int], ...], _Via | None]] = [((), start)]
+    seen = set()
+    for way, via in ways:
+        if via is None:
             return way
         if via not in seen:
             seen.add(via)
             visit, inner = via
-            hits = [pair for pair in tracked(db, visit).hits if _is_alike(pair[1], inner)]
+            alike = _hits_by_kind(db, visit).get(_kind(inner), [])
             # A summary of a recursive function may be coarser than any one of its hits.
-            same = [pair for pair in hits if pair[1].without_positions() == inner]
-            ways += [[*way, (visit.key, *pair)] for pair in same or hits]
-    return ways[-1]
+            same = [entry for entry in alike if entry[1] == inner]
+            ways += [((*way, (visit, number)), onwards) for number, _, onwards in same or alike]
+    return ways[-1][0]
 
 
-def _is_alike(hit: SinkHit, other: SinkHit) -> bool:
-    return (hit.site, hit.taint.name, hit.sink.code) == (other.site, other.taint.name, other.sink.code)
+@Query
+def _hits_by_kind(db: Database, visit: Visit) -> dict[object, list[tuple[int, SinkHit, _Via | None]]]:
+    found: dict[object, list[tuple[int, SinkHit, _Via | None]]] = {}
+    for number, (_, hit) in enumerate(tracked(db, visit).hits):
+        found.setdefault(_kind(hit), []).append((number, hit.without_positions(), hit.via))
+    return found
+
+
+def _kind(hit: SinkHit) -> object:
+    return hit.site, hit.taint.name, hit.sink.code
 
 
 def trail(db: Database, key: Key, node: nodes.Node, hit: SinkHit) -> list[Evidence]:

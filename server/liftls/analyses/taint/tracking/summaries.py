@@ -36,6 +36,7 @@ Values = Mapping[str, Value]
 Checks = Mapping[Identity, frozenset[str]]
 
 _NO_VALUES: Values = {}
+_MOST_GUESSES = 8
 
 
 class Summary(NamedTuple):
@@ -92,7 +93,7 @@ def summarise(tracked: Tracked) -> Summary:
 
 def join_summaries(old: Summary, new: Summary, grow: Callable[[Value, Value], Value] = join) -> Summary:
     if old.is_pending:
-        return new
+        return new._replace(hits=_admitted((), new.hits))
 
     def unchanged(name: str) -> Value:
         return Value((Taint(Origin.PARAMETER, name),), is_parameter=True)
@@ -111,9 +112,17 @@ def join_summaries(old: Summary, new: Summary, grow: Callable[[Value, Value], Va
         old.aliases | new.aliases,
         finals,
         (if_false, if_true, always),
-        most_general((*old.hits, *new.hits)),
+        most_general((*old.hits, *_admitted(old.hits, new.hits))),
         {**old.stores, **stores},
     )
+
+
+def _admitted(old: Sequence[SinkHit], new: Sequence[SinkHit]) -> tuple[SinkHit, ...]:
+    """The new hits, with only as many guesses as there is room for. In a cycle, they reach every sink."""
+    room = max(0, _MOST_GUESSES - sum(hit.is_guess for hit in old))
+    known = set(old)
+    left_out = set([hit for hit in new if hit.is_guess and hit not in known][room:])
+    return tuple(hit for hit in new if hit not in left_out)
 
 
 def widen_summaries(old: Summary, new: Summary) -> Summary:
