@@ -176,7 +176,7 @@ def _given(call: ast.Call, positional: list[str]) -> list[str] | None:
             continue
         try:
             value = ast.literal_eval(node)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, SyntaxError):
             return None
         if keyword not in tables["keywords"]:
             return None

@@ -69,7 +69,8 @@ class Objects:
 
         One with a `name` gives the same again for the same operands, until something changes.
         """
-        first = next(operand for operand in operands if isinstance(operand, Opaque))
+        first = next((operand for operand in operands if isinstance(operand, Opaque)), None)
+        assert first
         self._path.grant("operations", first.why)
         self.may_raise()
         is_library = all(getattr(operand, "is_library", is_plain(operand)) for operand in operands)
