@@ -490,6 +490,17 @@ def test_bases_give_way_to_subclasses_and_a_test_without_examples_is_skipped(tmp
     assert "No arguments could be built" in printed
 
 
+def test_a_guessed_value_that_a_precondition_cannot_read_is_dropped(tmp_path):
+    source = (
+        'def first(row):\n    """\n    pre: len(row) > 0\n    post: __return__ == row[0]\n    """\n'
+        "    return row[0]\n\n\ndef use():\n    return first([1]), first(None)\n"
+    )
+    sessions = Sessions(write(tmp_path, {"a.py": source, "tests/README": ""}))
+    tests = sessions.generate(sessions.open("a.py::first").session_id, write=True, tests=True).tests
+    assert "st.none()" in tests.code
+    assert list(outcomes(tmp_path)) == ["PASSED"]
+
+
 def test_a_constructor_takes_the_examples_of_a_subclass(project):
     project.open(UNTYPED + "def f(rule: Plain):\n    return rule.n\n", "f")
     code = project.sessions.generate(project.id, tests=True).tests.code

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from liftls.analyses.specs.extraction import assertion_of
@@ -355,12 +356,22 @@ class Properties:
 
     def _unless_mistyped(self, statements: Sequence[str]) -> list[str]:
         error = self._names.local("error", self._variables.values())
-        return [
+        hypothesis = self._names.hypothesis
+        assumed = list(takewhile(lambda line: line.startswith(f"{hypothesis}.assume("), statements))
+        # A precondition that cannot be evaluated on a guessed value, None included, does not admit it.
+        admitting = [
             "try:",
-            *(f"    {line}" for line in statements),
+            *(f"    {line}" for line in assumed),
+            "except TypeError:",
+            f"    {hypothesis}.reject()",
+        ]
+        return [
+            *(admitting if assumed else ()),
+            "try:",
+            *(f"    {line}" for line in statements[len(assumed) :]),
             f"except TypeError as {error}:",
             "    # Some types were guessed, so this counts only if it is about None.",
-            f"    {self._names.hypothesis}.assume('NoneType' in str({error}))",
+            f"    {hypothesis}.assume('NoneType' in str({error}))",
             "    raise",
         ]
 
