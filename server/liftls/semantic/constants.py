@@ -82,7 +82,9 @@ def _evaluate(node: nodes.Expr, lookup: Lookup) -> object:
         case nodes.UnaryOp(op="-") if isinstance(value := _evaluate(node.operand, lookup), int | float):
             return -value
         case nodes.BinOp() if node.op in _ARITHMETIC:
-            return arithmetic(_evaluate(node.left, lookup), node.op, _evaluate(node.right, lookup))
+            # The right side comes first: a long chain nests to the left, and one unknown operand settles it.
+            right = _evaluate(node.right, lookup)
+            return UNKNOWN if right is UNKNOWN else arithmetic(_evaluate(node.left, lookup), node.op, right)
         case nodes.BoolOp() if (left := _evaluate(node.left, lookup)) is not UNKNOWN:
             return left if bool(left) == (node.op == "or") else _evaluate(node.right, lookup)
         case nodes.IfExp() if (holds := truth(node.test, lookup)) is not None:
